@@ -1,0 +1,151 @@
+//! Lenient decoding of a tree into typed values.
+//!
+//! This is not serde, which stops at the first error and cannot say at which path it happened.
+
+#[macro_use]
+mod macros;
+mod field;
+mod values;
+
+pub(crate) use field::{Field, same_field};
+
+use crate::tree::{Node, Value};
+use crate::{FieldPath, Problem, Segment, Severity, Text};
+
+pub(crate) trait Decode: Sized {
+    /// Returns `None` only after reporting why.
+    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self>;
+}
+
+/// Whose rules a document follows.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    /// Protobuf's JSON: fields may be in snake case, and numbers may be quoted.
+    Istio,
+    GatewayApi,
+    /// We know only some of the fields, so the others are not errors.
+    Core,
+}
+
+enum Step {
+    Field(&'static Field),
+    Segment(Segment),
+}
+
+pub(crate) struct Decoder {
+    pub(crate) dialect: Dialect,
+    pub(crate) problems: Vec<Problem>,
+    steps: Vec<Step>,
+}
+
+impl Decoder {
+    pub(crate) fn new(dialect: Dialect) -> Self {
+        Self { dialect, problems: Vec::new(), steps: Vec::new() }
+    }
+
+    pub(crate) fn within<T>(&mut self, segment: Segment, read: impl FnOnce(&mut Self) -> T) -> T {
+        self.step(Step::Segment(segment), read)
+    }
+
+    fn step<T>(&mut self, step: Step, read: impl FnOnce(&mut Self) -> T) -> T {
+        self.steps.push(step);
+        let result = read(self);
+        self.steps.pop();
+        result
+    }
+
+    /// Decodes the field `name` of `node`, or gives the default.
+    pub(crate) fn field<T: Decode + Default>(&mut self, node: &Node, name: &'static str) -> T {
+        let segment = Segment::Field(Text::new_static(name));
+        node.get(name).and_then(|node| self.within(segment, |decoder| T::decode(node, decoder))).unwrap_or_default()
+    }
+
+    pub(crate) fn assign<T: Decode>(&mut self, target: &mut T, node: &Node) {
+        if let Some(value) = T::decode(node, self) {
+            *target = value;
+        }
+    }
+
+    pub(crate) fn fail<T>(&mut self, message: impl Into<String>, help: Option<String>) -> Option<T> {
+        let segments = self.steps.iter().map(|step| match step {
+            Step::Field(field) => Segment::Field(field.json_name().into()),
+            Step::Segment(segment) => segment.clone(),
+        });
+        let path = FieldPath::from_iter(segments);
+        self.problems.push(Problem { severity: Severity::Error, path, message: message.into(), help });
+        None
+    }
+
+    pub(crate) fn expected<T>(&mut self, expected: &str, node: &Node) -> Option<T> {
+        let help = match (expected, &node.value) {
+            ("a string", Value::Bool(_) | Value::Integer(_) | Value::Float(_)) => Some("put the value in quotes"),
+            ("a list", _) => Some("start each item with `- `"),
+            ("a map", Value::List(_)) => Some("remove the `- ` before the first key"),
+            (_, Value::Null) => Some("fill it in, or remove it"),
+            _ => None,
+        };
+        self.fail(format!("expected {expected}, found {}", node.type_name()), help.map(String::from))
+    }
+
+    /// Calls `assign` with the Rust name and the value of each field that is present.
+    pub(crate) fn record(
+        &mut self,
+        node: &Node,
+        fields: &'static [Field],
+        assign: &mut dyn FnMut(&'static str, &Node, &mut Self),
+    ) -> Option<()> {
+        let Value::Map(entries) = &node.value else { return self.expected("a map", node) };
+        let snake_case = self.dialect == Dialect::Istio;
+        for entry in entries.iter() {
+            match fields.iter().find(|field| field.is_named(&entry.key, snake_case)) {
+                Some(_) if entry.node.is_null() => {}
+                Some(field) => self.step(Step::Field(field), |decoder| assign(field.name, &entry.node, decoder)),
+                None if self.dialect == Dialect::Core => {}
+                None => self.unknown_field(&entry.key, &fields.iter().map(Field::json_name).collect::<Vec<_>>()),
+            }
+        }
+        for field in fields.iter().filter(|field| field.is_required) {
+            if !entries.iter().any(|entry| field.is_named(&entry.key, snake_case) && !entry.node.is_null()) {
+                let name = field.json_name();
+                self.step(Step::Field(field), |decoder| decoder.fail::<()>(format!("`{name}` is required"), None));
+            }
+        }
+        Some(())
+    }
+
+    pub(crate) fn unknown_field(&mut self, key: &Text, known: &[impl AsRef<str>]) {
+        let message = format!("unknown field `{}`", key.escape_debug());
+        self.within(Segment::Field(key.clone()), |decoder| decoder.fail::<()>(message, suggest(key, known)));
+    }
+
+    /// The position of the node's string among `choices`.
+    pub(crate) fn choice(&mut self, node: &Node, choices: &[&str]) -> Option<usize> {
+        let Some(text) = node.as_str() else { return self.expected(&one_of(choices), node) };
+        let position = choices.iter().position(|choice| *choice == text);
+        position.or_else(|| self.fail(format!("unknown value `{}`", text.escape_debug()), suggest(text, choices)))
+    }
+}
+
+/// The name in `known` that `written` is most likely a misspelling of.
+pub(crate) fn closest<'a>(written: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
+    let written = Some(written).filter(|written| written.len() <= 64)?.to_lowercase();
+    let distances = known.iter().map(|name| (strsim::osa_distance(&written, &name.as_ref().to_lowercase()), name));
+    let (distance, name) = distances.min_by_key(|(distance, _)| *distance)?;
+    (distance <= written.len().max(3) / 3).then(|| name.as_ref())
+}
+
+/// Help for a name that is not among `known`.
+pub(crate) fn suggest(written: &str, known: &[impl AsRef<str>]) -> Option<String> {
+    match closest(written, known) {
+        Some(name) => Some(format!("did you mean `{name}`?")),
+        None => (1..=20).contains(&known.len()).then(|| format!("expected {}", one_of(known))),
+    }
+}
+
+pub(crate) fn one_of(names: &[impl AsRef<str>]) -> String {
+    let quoted: Vec<_> = names.iter().map(|name| format!("`{}`", name.as_ref())).collect();
+    match quoted.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => quoted.concat(),
+    }
+}

@@ -1,0 +1,21 @@
+//! Istio's kinds. A string or number that protobuf cannot tell from absent is empty or zero when absent.
+
+mod destination_rule;
+mod gateway;
+mod peer_authentication;
+mod protocol;
+mod service_entry;
+mod sidecar;
+mod traffic_policy;
+mod virtual_service;
+mod workload_entry;
+
+pub use destination_rule::*;
+pub use gateway::*;
+pub use peer_authentication::*;
+pub use protocol::*;
+pub use service_entry::*;
+pub use sidecar::*;
+pub use traffic_policy::*;
+pub use virtual_service::*;
+pub use workload_entry::*;

@@ -1,0 +1,21 @@
+//! Kubernetes' own kinds, trimmed to what a mesh reads, with the API server's defaults applied.
+
+mod endpoint_slice;
+mod pod;
+mod secret;
+mod selector;
+mod service;
+
+pub use endpoint_slice::*;
+pub use pod::*;
+pub use secret::*;
+pub use selector::*;
+pub use service::*;
+
+/// Only a Node's metadata matters.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Node {}
+
+/// Only a Namespace's metadata matters. It always has the label `kubernetes.io/metadata.name`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Namespace {}

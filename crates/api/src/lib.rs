@@ -1,0 +1,28 @@
+//! The resources that configure a mesh, and how they are read and validated. No I/O.
+//!
+//! Reading is lenient. A wrong value falls to its default, lists keep their indexes, and the object carries a
+//! [`Problem`] at that path. Whatever has no error within it is safe to give to a proxy.
+
+#[macro_use]
+mod decode;
+pub mod gateway_api;
+pub mod istio;
+pub mod kube;
+pub mod mesh;
+mod object;
+mod problem;
+mod resource;
+mod time;
+mod tree;
+
+pub use object::{Meta, Object};
+pub use problem::{FieldPath, Problem, Segment, Severity};
+pub use resource::{Kind, Resource, ResourceId};
+pub use time::Timestamp;
+pub use tree::Span;
+
+/// A string that is cheap to clone.
+pub type Text = smol_str::SmolStr;
+
+/// Labels, annotations and other maps of strings.
+pub type Labels = std::collections::BTreeMap<Text, Text>;

@@ -1,0 +1,147 @@
+//! Every kind of resource, as one type.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Meta, Object, Problem, Text, gateway_api, istio, kube, mesh};
+
+macro_rules! kinds {
+    ($($variant:ident($spec:ty) = $name:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Kind {
+            $($variant,)*
+        }
+
+        impl Kind {
+            pub const ALL: &[Kind] = &[$(Kind::$variant,)*];
+
+            /// The `kind` of a manifest. Two kinds are named `Gateway`, and two `ConfigMap`.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Kind::$variant => $name,)*
+                }
+            }
+        }
+
+        #[derive(Debug, Clone, PartialEq)]
+        pub enum Resource {
+            $($variant(Arc<Object<$spec>>),)*
+        }
+
+        impl Resource {
+            pub fn kind(&self) -> Kind {
+                match self {
+                    $(Resource::$variant(_) => Kind::$variant,)*
+                }
+            }
+
+            pub fn meta(&self) -> &Meta {
+                match self {
+                    $(Resource::$variant(object) => &object.meta,)*
+                }
+            }
+
+            pub fn problems(&self) -> &[Problem] {
+                match self {
+                    $(Resource::$variant(object) => &object.problems,)*
+                }
+            }
+        }
+
+        $(impl From<Object<$spec>> for Resource {
+            fn from(object: Object<$spec>) -> Self {
+                Resource::$variant(Arc::new(object))
+            }
+        })*
+    };
+}
+
+kinds! {
+    MeshConfig(mesh::MeshConfig) = "ConfigMap",
+    VirtualService(istio::VirtualService) = "VirtualService",
+    DestinationRule(istio::DestinationRule) = "DestinationRule",
+    Gateway(istio::Gateway) = "Gateway",
+    ServiceEntry(istio::ServiceEntry) = "ServiceEntry",
+    WorkloadEntry(istio::WorkloadEntry) = "WorkloadEntry",
+    Sidecar(istio::Sidecar) = "Sidecar",
+    PeerAuthentication(istio::PeerAuthentication) = "PeerAuthentication",
+    GatewayClass(gateway_api::GatewayClass) = "GatewayClass",
+    KubeGateway(gateway_api::Gateway) = "Gateway",
+    HttpRoute(gateway_api::HttpRoute) = "HTTPRoute",
+    GrpcRoute(gateway_api::GrpcRoute) = "GRPCRoute",
+    ReferenceGrant(gateway_api::ReferenceGrant) = "ReferenceGrant",
+    Service(kube::Service) = "Service",
+    Pod(kube::Pod) = "Pod",
+    EndpointSlice(kube::EndpointSlice) = "EndpointSlice",
+    Node(kube::Node) = "Node",
+    Namespace(kube::Namespace) = "Namespace",
+    Secret(kube::Secret) = "Secret",
+    ConfigMap(kube::ConfigMap) = "ConfigMap",
+}
+
+impl Kind {
+    /// The API group; empty for Kubernetes' core group.
+    pub fn group(self) -> &'static str {
+        use Kind::*;
+        match self {
+            VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
+                "networking.istio.io"
+            }
+            PeerAuthentication => "security.istio.io",
+            GatewayClass | KubeGateway | HttpRoute | GrpcRoute | ReferenceGrant => gateway_api::GROUP,
+            EndpointSlice => "discovery.k8s.io",
+            MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => "",
+        }
+    }
+
+    /// The served versions, preferred first. They all have the same schema.
+    pub fn versions(self) -> &'static [&'static str] {
+        use Kind::*;
+        match self {
+            VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
+                &["v1", "v1beta1", "v1alpha3"]
+            }
+            PeerAuthentication | GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
+            GrpcRoute | EndpointSlice | MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => &["v1"],
+        }
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Kind::GatewayClass | Kind::Node | Kind::Namespace)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ResourceId {
+    pub kind: Kind,
+    /// Empty for kinds that belong to the whole cluster.
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl ResourceId {
+    pub fn new(kind: Kind, meta: &Meta) -> Self {
+        Self { kind, namespace: meta.namespace.clone(), name: meta.name.clone() }
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} {}", self.kind, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}
+
+impl Resource {
+    pub fn id(&self) -> ResourceId {
+        ResourceId::new(self.kind(), self.meta())
+    }
+}
