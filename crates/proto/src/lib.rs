@@ -1,0 +1,8 @@
+//! The messages of the discovery protocol, written by `cargo xtask codegen`. Envoy's configuration is not here.
+
+#[allow(clippy::all, deprecated)]
+mod generated {
+    include!("generated/mod.rs");
+}
+
+pub use generated::*;
