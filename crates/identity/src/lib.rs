@@ -1,0 +1,27 @@
+//! Who is who in the mesh: SPIFFE ids, the certificate authority, and checks on certificates.
+
+mod check;
+mod pem;
+
+pub use check::{check_crl, check_key_pair, check_roots};
+
+/// Why some PEM text is unusable. It never quotes the text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("it is not well-formed PEM")]
+    Pem,
+    #[error("it holds no {0}")]
+    Missing(&'static str),
+    #[error("{what} {number} cannot be parsed")]
+    Malformed { what: &'static str, number: usize },
+    #[error("the private key is not RSA of 2048 to 8192 bits, or ECDSA on P-256, P-384 or P-521")]
+    UnsupportedKey,
+    #[error("the private key does not belong to the certificate")]
+    KeyMismatch,
+    #[error("the certificate is not a CA's, or may not sign certificates")]
+    NotAnAuthority,
+    #[error("the certificate does not lead to a root in root-cert.pem: {0}")]
+    Untrusted(String),
+    #[error("a certificate cannot be issued: {0}")]
+    Issue(String),
+}
