@@ -1,0 +1,60 @@
+//! The places that serve an upstream, as one proxy ranks them.
+
+use crate::{Address, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Locality {
+    pub region: Text,
+    pub zone: Text,
+    pub subzone: Text,
+}
+
+impl Locality {
+    /// Reads `region/zone/subzone`; later parts may be missing.
+    pub fn parse(text: &str) -> Self {
+        let mut parts = text.split('/').map(Text::from);
+        let mut next = || parts.next().unwrap_or_default();
+        Self { region: next(), zone: next(), subzone: next() }
+    }
+
+    pub fn parts(&self) -> [&Text; 3] {
+        [&self.region, &self.zone, &self.subzone]
+    }
+
+    /// Whether this lies within `pattern`, whose parts may be `*` or missing.
+    pub fn is_within(&self, pattern: &Self) -> bool {
+        pattern
+            .parts()
+            .into_iter()
+            .zip(self.parts())
+            .all(|(wanted, part)| matches!(&**wanted, "" | "*") || wanted == part)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Endpoint {
+    pub address: Address,
+    /// The same workload in the other IP family.
+    pub alternates: Vec<Address>,
+    pub port: u16,
+    pub weight: u32,
+    pub ready: bool,
+    /// It has a proxy that accepts the mesh's mutual TLS on this port.
+    pub mutual_tls: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct EndpointGroup {
+    /// 0 is tried first.
+    pub priority: u32,
+    pub locality: Locality,
+    pub weight: u32,
+    pub endpoints: Vec<Endpoint>,
+}
+
+/// Groups by priority and locality. Priorities have no gaps, no group is empty, no address and port occurs twice, and
+/// the weights within a group, and those of a priority's groups, add up to less than 2³².
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Endpoints {
+    pub groups: Vec<EndpointGroup>,
+}

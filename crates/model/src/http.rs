@@ -1,0 +1,69 @@
+//! How a proxy treats every HTTP request on a listener, whatever its route.
+
+use std::time::Duration;
+
+use crate::Text;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct HttpSettings {
+    pub path: PathNormalization,
+    /// Present at the mesh's edge: the peer's address is added to `x-forwarded-for`, and this many proxies in front
+    /// are trusted to have told the truth.
+    pub trusted_hops: Option<u32>,
+    pub client_cert: ForwardClientCert,
+    pub cert_details: CertDetails,
+    /// The `server` header of responses. Absent, the upstream's is kept.
+    pub server_name: Option<Text>,
+    pub request_id: bool,
+    pub debug_headers: bool,
+    pub forwarded_port: bool,
+    pub preserve_header_case: bool,
+    pub accept_http_10: bool,
+    pub idle_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum PathNormalization {
+    None,
+    /// Dot segments are resolved and backslashes become slashes.
+    #[default]
+    Base,
+    MergeSlashes,
+    DecodeAndMergeSlashes,
+}
+
+/// What becomes of `x-forwarded-client-cert`. On a plaintext connection only `AlwaysForward` keeps it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ForwardClientCert {
+    #[default]
+    Remove,
+    Forward,
+    Append,
+    Replace,
+    AlwaysForward,
+}
+
+/// The parts of the caller's certificate that `x-forwarded-client-cert` gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct CertDetails {
+    pub subject: bool,
+    pub uri: bool,
+    pub dns: bool,
+    pub cert: bool,
+    pub chain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AccessLog {
+    pub path: Text,
+    pub format: LogFormat,
+    /// Connections that no chain takes are logged too.
+    pub unmatched_connections: bool,
+}
+
+/// Formats use `%OPERATOR%` placeholders.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum LogFormat {
+    Text(Text),
+    Json(Vec<(Text, Text)>),
+}

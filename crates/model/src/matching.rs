@@ -1,0 +1,59 @@
+//! Which requests a route takes.
+
+use crate::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TextMatch {
+    Exact(Text),
+    Prefix(Text),
+    /// RE2 syntax, against the whole value.
+    Regex(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ValueMatch {
+    Present,
+    Text(TextMatch),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum PathMatch {
+    Text(TextMatch),
+    /// Whole segments: `/a` takes `/a` and `/a/b`, but not `/ab`. It never ends in a slash.
+    Segments(Text),
+}
+
+impl Default for PathMatch {
+    fn default() -> Self {
+        Self::Text(TextMatch::Prefix(Text::new_static("/")))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HeaderMatch {
+    /// Lower case; `:method`, `:authority` and `:scheme` stand for those parts of the request.
+    pub name: Text,
+    pub value: ValueMatch,
+    /// Takes the requests that `value` does not, including those without the header.
+    pub negated: bool,
+}
+
+/// All parts must hold. The default takes every request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RequestMatch {
+    pub path: PathMatch,
+    pub ignore_path_case: bool,
+    pub headers: Vec<HeaderMatch>,
+    pub query: Vec<(Text, ValueMatch)>,
+}
+
+impl RequestMatch {
+    pub fn takes_everything(&self) -> bool {
+        let any_path = match &self.path {
+            PathMatch::Text(TextMatch::Prefix(prefix)) => matches!(&**prefix, "" | "/"),
+            PathMatch::Text(TextMatch::Regex(regex)) => regex == ".*",
+            _ => false,
+        };
+        any_path && self.headers.is_empty() && self.query.is_empty()
+    }
+}

@@ -1,0 +1,161 @@
+//! TLS on both sides of a proxy, and where its certificates come from.
+
+use std::{fmt, sync::Arc};
+
+use crate::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum UpstreamTls {
+    None,
+    /// The mesh's mutual TLS to the endpoints that accept it, and plaintext to the others.
+    Automatic(Box<ClientTls>),
+    /// The mesh's mutual TLS to every endpoint.
+    Mesh(Box<ClientTls>),
+    /// Ordinary TLS, which the proxy originates for its application.
+    Originate(Box<ClientTls>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ClientTls {
+    /// Absent, it is each request's host.
+    pub server_name: Option<Text>,
+    pub key_pair: Option<KeyPair>,
+    /// Absent, any certificate is accepted.
+    pub verification: Option<Verification>,
+    /// The certificate must be for the request's host.
+    pub verify_requested_host: bool,
+    pub parameters: TlsParameters,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ServerTls {
+    /// At least one; with several, the client's abilities decide.
+    pub key_pairs: Vec<KeyPair>,
+    pub client_auth: Option<ClientAuth>,
+    pub parameters: TlsParameters,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClientAuth {
+    /// Otherwise a client may go without a certificate.
+    pub required: bool,
+    /// A certificate that fails the verification is let through.
+    pub accept_untrusted: bool,
+    pub verification: Verification,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Verification {
+    pub roots: Roots,
+    /// If there are names or trust domains, the certificate must have one of them.
+    pub names: Vec<Text>,
+    pub trust_domains: Vec<Text>,
+    /// SHA-256 of the public key, in base64, and of the certificate, in hex.
+    pub key_pins: Vec<Text>,
+    pub certificate_pins: Vec<Text>,
+    /// A file beside the proxy.
+    pub revocation_list: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TlsParameters {
+    pub min_version: Option<TlsVersion>,
+    pub max_version: Option<TlsVersion>,
+    pub cipher_suites: Vec<Text>,
+    pub curves: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TlsVersion {
+    V1_0,
+    V1_1,
+    V1_2,
+    V1_3,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum KeyPair {
+    /// The workload's own identity.
+    Mesh,
+    Files {
+        chain: Text,
+        key: Text,
+    },
+    Stored(Stored),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Roots {
+    #[default]
+    Mesh,
+    System,
+    File(Text),
+    Stored(Stored),
+}
+
+/// A credential that the control plane holds, and sends to the proxies whose configuration names it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stored {
+    pub place: StoredIn,
+    pub namespace: Text,
+    pub name: Text,
+    /// Trusted roots rather than a key pair.
+    pub roots: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StoredIn {
+    /// A secret in the proxy's own namespace.
+    OwnSecret,
+    /// A secret that was named with its namespace.
+    Secret,
+    ConfigMap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Credential {
+    KeyPair { chain: Arc<[u8]>, key: Private, ocsp_staple: Option<Arc<[u8]>> },
+    Roots { certificates: Arc<[u8]>, revocation_list: Option<Arc<[u8]>> },
+}
+
+/// Bytes that never show in a dump or a log.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Private(pub Arc<[u8]>);
+
+impl fmt::Debug for Private {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}
+
+fn stored<'a>(key_pairs: &'a [KeyPair], verification: Option<&'a Verification>) -> impl Iterator<Item = &'a Stored> {
+    let key_pairs = key_pairs.iter().filter_map(|key_pair| match key_pair {
+        KeyPair::Stored(stored) => Some(stored),
+        _ => None,
+    });
+    key_pairs.chain(verification.and_then(|verification| match &verification.roots {
+        Roots::Stored(stored) => Some(stored),
+        _ => None,
+    }))
+}
+
+impl ClientTls {
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        stored(self.key_pair.as_slice(), self.verification.as_ref())
+    }
+}
+
+impl ServerTls {
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        stored(&self.key_pairs, self.client_auth.as_ref().map(|auth| &auth.verification))
+    }
+}
+
+impl UpstreamTls {
+    pub fn client(&self) -> Option<&ClientTls> {
+        match self {
+            Self::None => None,
+            Self::Automatic(tls) | Self::Mesh(tls) | Self::Originate(tls) => Some(tls),
+        }
+    }
+}
