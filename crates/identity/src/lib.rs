@@ -1,9 +1,14 @@
 //! Who is who in the mesh: SPIFFE ids, the certificate authority, and checks on certificates.
 
+mod authority;
 mod check;
 mod pem;
+mod spiffe;
+mod tls;
 
+pub use authority::{Authority, Issued, LoadError};
 pub use check::{check_crl, check_key_pair, check_roots};
+pub use spiffe::{InvalidSpiffeId, SpiffeId};
 
 /// Why some PEM text is unusable. It never quotes the text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +25,16 @@ pub enum Error {
     KeyMismatch,
     #[error("the certificate is not a CA's, or may not sign certificates")]
     NotAnAuthority,
+    #[error("the certificate's subject repeats an attribute, which is not supported")]
+    UnsupportedSubject,
     #[error("the certificate does not lead to a root in root-cert.pem: {0}")]
     Untrusted(String),
     #[error("a certificate cannot be issued: {0}")]
     Issue(String),
+}
+
+impl From<rcgen::Error> for Error {
+    fn from(error: rcgen::Error) -> Self {
+        Self::Issue(error.to_string())
+    }
 }
