@@ -1,0 +1,45 @@
+use lateen_proto::envoy::config::core::v3 as wire;
+pub use wire::Locality;
+
+/// What a proxy says about itself. Nothing here is proven.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub id: String,
+    pub cluster: String,
+    pub metadata: prost_types::Struct,
+    pub locality: Locality,
+    pub user_agent: String,
+    /// The names of the extensions that it has and may use.
+    pub extensions: Vec<String>,
+}
+
+impl From<wire::Node> for Node {
+    fn from(node: wire::Node) -> Self {
+        Self {
+            id: node.id,
+            cluster: node.cluster,
+            metadata: node.metadata.unwrap_or_default(),
+            locality: node.locality.unwrap_or_default(),
+            user_agent: node.user_agent_name,
+            extensions: node.extensions.into_iter().filter(|each| !each.disabled).map(|each| each.name).collect(),
+        }
+    }
+}
+
+impl From<Node> for wire::Node {
+    fn from(node: Node) -> Self {
+        Self {
+            id: node.id,
+            cluster: node.cluster,
+            metadata: Some(node.metadata),
+            locality: Some(node.locality),
+            user_agent_name: node.user_agent,
+            extensions: node
+                .extensions
+                .into_iter()
+                .map(|name| wire::Extension { name, ..Default::default() })
+                .collect(),
+            ..Default::default()
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! One discovery stream: carries messages between the wire, the protocol's state machine and the control plane.
+
+use std::pin::pin;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use h2::server::SendResponse;
+use lateen_proto::envoy::config::core::v3 as wire;
+use prost::Message;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::connection::Stopping;
+use super::feed::Latest;
+use super::metrics::Counted;
+use super::{Event, Feed, Peer, Server, StreamId};
+use crate::grpc::{self, Code, Frame, Reader, Status};
+use crate::protocol::{Demand, MAX_REQUEST_BYTES, Request, Session};
+use crate::{ResourceType, Table, Variant};
+
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) async fn serve(
+    server: Server,
+    variant: Variant,
+    body: h2::RecvStream,
+    mut respond: SendResponse<Frame>,
+    peer: Peer,
+    mut stopping: Stopping,
+) {
+    let Ok(mut responses) = respond.send_response(grpc::response_head(), false) else { return };
+    let mut requests = Reader::new(body, MAX_REQUEST_BYTES);
+    let address = peer.address;
+    let run = async {
+        let first = timeout(FIRST_REQUEST_TIMEOUT, requests.next()).await;
+        let first = first.map_err(|_| Status::new(Code::DeadlineExceeded, "no request came"))??;
+        let Some(first) = first else { return Ok(()) };
+        let mut stream = Stream::open(server, variant, peer, first)?;
+        stream.run(&mut requests, &mut responses).await
+    };
+    let outcome = tokio::select! {
+        biased;
+        _ = stopping.changed() => Err(Status::new(Code::Unavailable, "the server is shutting down")),
+        outcome = run => outcome,
+    };
+    let status = outcome.err().unwrap_or_else(|| Status::new(Code::Ok, ""));
+    match status.code {
+        Code::Ok | Code::Unavailable => tracing::debug!(%address, %status, "an xDS stream ended"),
+        _ => tracing::warn!(%address, %status, "ended an xDS stream"),
+    }
+    // This fails only if the client has already gone.
+    let _ = responses.send_trailers(status.to_trailers());
+}
+
+struct Stream {
+    server: Server,
+    id: StreamId,
+    variant: Variant,
+    session: Session,
+    feed: Feed,
+    may_have_secrets: bool,
+    _counted: Counted,
+}
+
+impl Stream {
+    fn open(server: Server, variant: Variant, peer: Peer, first: Bytes) -> Result<Self, Status> {
+        let request = Request::parse(variant, &first)?;
+        let node = request.node.ok_or_else(|| Status::new(Code::InvalidArgument, "the first request has no node"))?;
+        let node = wire::Node::decode(node)?.into();
+        let mut stream = Self {
+            id: StreamId(server.0.next_stream.fetch_add(1, Ordering::Relaxed)),
+            variant,
+            session: Session::new(variant),
+            feed: Feed::default(),
+            may_have_secrets: peer.identity.is_some(),
+            _counted: Counted::new(&server.0.metrics.streams),
+            server,
+        };
+        stream.report(Event::Opened { stream: stream.id, node, peer, feed: stream.feed.clone() });
+        stream.receive(request)?;
+        Ok(stream)
+    }
+
+    async fn run(&mut self, requests: &mut Reader, responses: &mut h2::SendStream<Frame>) -> Result<(), Status> {
+        let mut feed = self.feed.0.subscribe();
+        feed.mark_changed();
+        let mut writing = None;
+        let mut timer = pin!(sleep_until(Instant::now()));
+        let mut deadline = None;
+        loop {
+            tokio::select! {
+                biased;
+                Some(_) = async { Some(writing.as_mut()?.await) } => writing = None,
+                Ok(()) = feed.changed() => {
+                    let latest = feed.borrow_and_update().clone();
+                    self.update(latest)?;
+                }
+                request = requests.next() => match request? {
+                    Some(request) => self.receive(Request::parse(self.variant, &request)?)?,
+                    None => return Ok(()),
+                },
+                () = &mut timer, if deadline.is_some() => {}
+            }
+            while let Some(Demand { kind, names, serial }) = self.session.next_demand() {
+                self.report(Event::Demand { stream: self.id, kind, names, serial });
+            }
+            // One response at a time: the next is worked out when the connection can take it.
+            if writing.is_none()
+                && let Some(response) = self.session.poll(Instant::now())
+            {
+                let metrics = &self.server.0.metrics;
+                metrics.pushes[response.kind].inc();
+                metrics.sent_bytes[response.kind].inc_by(response.remaining() as u64);
+                writing = Some(grpc::send(responses, response)?);
+            }
+            deadline = self.session.deadline().filter(|_| writing.is_none());
+            if let Some(deadline) = deadline {
+                timer.as_mut().reset(deadline);
+            }
+        }
+    }
+
+    fn update(&mut self, Latest { mut published, refusal }: Latest) -> Result<(), Status> {
+        if !self.may_have_secrets {
+            published.view = published.view.map(|view| view.with(ResourceType::Secret, Table::default()));
+        }
+        self.session.publish(published);
+        refusal.map_or(Ok(()), Err)
+    }
+
+    fn receive(&mut self, request: Request<'_>) -> Result<(), Status> {
+        self.session.receive(&request)?;
+        if let (Some(kind), Some(message)) = (request.kind, request.rejection) {
+            self.server.0.metrics.rejects[kind].inc();
+            self.report(Event::Rejected { stream: self.id, kind, message });
+        }
+        Ok(())
+    }
+
+    fn report(&self, event: Event) {
+        (self.server.0.report)(event);
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.report(Event::Closed { stream: self.id });
+    }
+}

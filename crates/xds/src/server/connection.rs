@@ -1,0 +1,161 @@
+//! One HTTP/2 connection.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use h2::server::{Connection, SendResponse};
+use lateen_identity::SpiffeId;
+use rustls::ServerConfig;
+use tokio::net::TcpStream;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::cork::{Cork, Socket};
+use super::metrics::Counted;
+use super::{Peer, Server, ads, method_path};
+use crate::Variant;
+use crate::grpc::{self, Code, Frame, Status};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+/// Envoy answers pings on the thread that applies configuration, which a large update can occupy for long.
+const PING_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_STREAMS: u32 = 128;
+const MAX_HEADER_BYTES: u32 = 64 * 1024;
+/// Lets a long list of names arrive in one go, so that its first part does not sit in memory for a round trip.
+const WINDOW: u32 = 1 << 20;
+
+/// Its sender is dropped at shutdown.
+pub(super) type Stopping = watch::Receiver<()>;
+
+/// Who is at the other end.
+#[derive(Clone)]
+struct Caller {
+    peer: Peer,
+    encrypted: bool,
+}
+
+pub(super) async fn serve(
+    server: Server,
+    socket: TcpStream,
+    address: SocketAddr,
+    tls: Option<Arc<ServerConfig>>,
+    mut stopping: Stopping,
+) {
+    let _counted = Counted::new(&server.0.metrics.connections);
+    let encrypted = tls.is_some();
+    // Boxed, so that the task does not keep the handshake's size for life.
+    let opened = tokio::select! {
+        opened = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake(socket, tls))) => opened,
+        _ = stopping.changed() => return,
+    };
+    let (mut connection, cork, identity) = match opened {
+        Ok(Ok(opened)) => opened,
+        Ok(Err(error)) => return tracing::debug!(%address, %error, "an xDS handshake failed"),
+        Err(_) => return tracing::debug!(%address, "an xDS handshake timed out"),
+    };
+    let caller = Caller { peer: Peer { address, identity }, encrypted };
+    let mut calls = JoinSet::new();
+    let outcome = cork.drive(accept_calls(&server, &mut connection, &caller, &mut calls, stopping)).await;
+    if let Err(error) = outcome.map_err(Status::from).flatten() {
+        tracing::debug!(%address, %error, "an xDS connection broke");
+    }
+    calls.shutdown().await;
+}
+
+async fn handshake(
+    socket: TcpStream,
+    tls: Option<Arc<ServerConfig>>,
+) -> Result<(Connection<Cork, Frame>, Cork, Option<SpiffeId>), Status> {
+    socket.set_nodelay(true)?;
+    let (socket, identity): (Box<dyn Socket>, _) = match tls {
+        None => (Box::new(socket), None),
+        Some(config) => {
+            let socket = tokio_rustls::TlsAcceptor::from(config).accept(socket).await?;
+            let leaf = socket.get_ref().1.peer_certificates().and_then(<[_]>::first);
+            let identity = leaf.and_then(SpiffeId::from_certificate);
+            (Box::new(socket), identity)
+        }
+    };
+    let cork = Cork::new(socket);
+    let handshake = h2::server::Builder::new()
+        .initial_window_size(WINDOW)
+        .initial_connection_window_size(WINDOW)
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_header_list_size(MAX_HEADER_BYTES)
+        .handshake(cork.clone());
+    Ok((cork.drive(handshake).await??, cork, identity))
+}
+
+async fn accept_calls(
+    server: &Server,
+    connection: &mut Connection<Cork, Frame>,
+    caller: &Caller,
+    calls: &mut JoinSet<()>,
+    stopping: Stopping,
+) -> Result<(), Status> {
+    let mut silence = pin!(keep_alive(connection.ping_pong()));
+    let mut own_stopping = stopping.clone();
+    let mut stop = pin!(own_stopping.changed());
+    let mut stopped = false;
+    loop {
+        // The connection comes last, to send at once whatever the other branches have queued.
+        tokio::select! {
+            biased;
+            status = &mut silence => return Err(status),
+            _ = &mut stop, if !stopped => {
+                stopped = true;
+                connection.graceful_shutdown();
+            }
+            Some(_) = calls.join_next() => {}
+            call = connection.accept() => {
+                let Some((request, mut respond)) = call.transpose()? else { return Ok(()) };
+                match admit(&request, caller) {
+                    Ok(variant) => {
+                        let (body, peer) = (request.into_body(), caller.peer.clone());
+                        calls.spawn(ads::serve(server.clone(), variant, body, respond, peer, stopping.clone()));
+                    }
+                    Err(status) => refuse(&mut respond, &status),
+                }
+            }
+        }
+    }
+}
+
+/// Finds the method that a call is for, and checks that the caller may use it.
+fn admit(request: &http::Request<h2::RecvStream>, caller: &Caller) -> Result<Variant, Status> {
+    let media = request.headers().get(http::header::CONTENT_TYPE);
+    let is_grpc = media.is_some_and(|media| media.as_bytes().starts_with(grpc::GRPC.as_bytes()));
+    if request.method() != http::Method::POST || !is_grpc {
+        return Err(Status::new(Code::InvalidArgument, "this port speaks only gRPC"));
+    }
+    let path = request.uri().path();
+    let variant = [Variant::Delta, Variant::StateOfTheWorld].into_iter().find(|variant| method_path(*variant) == path);
+    let variant = variant.ok_or_else(|| Status::new(Code::Unimplemented, format!("there is no method {path}")))?;
+    if caller.encrypted && caller.peer.identity.is_none() {
+        return Err(Status::new(Code::Unauthenticated, "this port needs a mesh certificate with a SPIFFE id"));
+    }
+    Ok(variant)
+}
+
+fn refuse(respond: &mut SendResponse<Frame>, status: &Status) {
+    tracing::debug!(%status, "refused a call");
+    let mut response = grpc::response_head();
+    response.headers_mut().extend(status.to_trailers());
+    // This fails only if the caller has already gone.
+    let _ = respond.send_response(response, true);
+}
+
+/// Returns when the peer no longer answers.
+async fn keep_alive(pings: Option<h2::PingPong>) -> Status {
+    let Some(mut pings) = pings else { return std::future::pending().await };
+    loop {
+        sleep(PING_INTERVAL).await;
+        if !matches!(timeout(PING_TIMEOUT, pings.ping(h2::Ping::opaque())).await, Ok(Ok(_))) {
+            return Status::new(Code::Unavailable, "the peer does not answer pings");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! How streams and the control plane talk to each other.
+
+use std::fmt;
+use std::net::SocketAddr;
+
+use lateen_identity::SpiffeId;
+use tokio::sync::watch;
+
+use crate::protocol::Published;
+use crate::{Code, Node, ResourceType, Status, View};
+
+/// Never used twice by one server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(pub u64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// Proven by a certificate. `None` on a plaintext port.
+    pub identity: Option<SpiffeId>,
+}
+
+/// A stream's events come in order, from `Opened` to `Closed`.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "events are few, and are taken apart at once")]
+pub enum Event {
+    Opened {
+        stream: StreamId,
+        node: Node,
+        peer: Peer,
+        feed: Feed,
+    },
+    /// All names that the client now wants of an on-demand type, sorted, with `*` first for a wildcard.
+    /// The type is silent until [`Feed::answer`] is called with this serial or a later one.
+    Demand {
+        stream: StreamId,
+        kind: ResourceType,
+        names: Vec<String>,
+        serial: u64,
+    },
+    Rejected {
+        stream: StreamId,
+        kind: ResourceType,
+        message: String,
+    },
+    Closed {
+        stream: StreamId,
+    },
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Latest {
+    pub(super) published: Published,
+    pub(super) refusal: Option<Status>,
+}
+
+/// The control plane's end of a stream. Its methods never wait for the client, and need no runtime.
+#[derive(Clone, Default)]
+pub struct Feed(pub(super) watch::Sender<Latest>);
+
+impl Feed {
+    /// Replaces the view. Nothing is answered before the first.
+    pub fn publish(&self, view: View) {
+        self.answer(0, view);
+    }
+
+    /// Makes the stream report what it wants of these types as [`Event::Demand`]. Call it before publishing.
+    pub fn on_demand(&self, kinds: &[ResourceType]) {
+        self.0.send_modify(|latest| kinds.iter().for_each(|kind| latest.published.on_demand[*kind] = true));
+    }
+
+    /// Publishes a view that takes the demands up to `serial` into account. Call it even if the view is unchanged.
+    pub fn answer(&self, serial: u64, view: View) {
+        self.0.send_if_modified(|Latest { published, .. }| {
+            let modified = serial > published.serial || published.view.as_ref() != Some(&view);
+            published.serial = published.serial.max(serial);
+            published.view = Some(view);
+            modified
+        });
+    }
+
+    /// Ends the stream.
+    pub fn refuse(&self, code: Code, message: impl Into<String>) {
+        self.0.send_modify(|latest| latest.refusal = Some(Status::new(code, message)));
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Feed")
+    }
+}
