@@ -5,16 +5,23 @@
 
 #[macro_use]
 mod decode;
+
+mod check;
 pub mod gateway_api;
 pub mod istio;
 pub mod kube;
+pub mod limits;
+mod manifest;
 pub mod mesh;
 mod object;
 mod problem;
 mod resource;
 mod time;
 mod tree;
+mod validate;
 
+pub use check::regex::translate_re2;
+pub use manifest::{Located, Manifests, Note, Skipped, locate, parse};
 pub use object::{Meta, Object};
 pub use problem::{FieldPath, Problem, Segment, Severity};
 pub use resource::{Kind, Resource, ResourceId};

@@ -48,6 +48,15 @@ impl Node {
         matches!(self.value, Value::Null)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        match &self.value {
+            Value::List(items) => items.is_empty(),
+            Value::Map(entries) => entries.is_empty(),
+            Value::Integer(number) => *number == 0,
+            _ => false,
+        }
+    }
+
     pub(crate) fn as_str(&self) -> Option<&str> {
         match &self.value {
             Value::String(text) => Some(text),

@@ -4,11 +4,13 @@ pub(crate) struct Field {
     pub(super) name: &'static str,
     spelling: Option<&'static str>,
     pub(super) is_required: bool,
+    /// It may be left out, but not given as zero, or as an empty list or map.
+    pub(super) is_non_empty: bool,
 }
 
 impl Field {
     pub(crate) const fn new(name: &'static str) -> Self {
-        Self { name, spelling: None, is_required: false }
+        Self { name, spelling: None, is_required: false, is_non_empty: false }
     }
 
     pub(crate) const fn spelt(self, spelling: &'static str) -> Self {
@@ -17,6 +19,10 @@ impl Field {
 
     pub(crate) const fn required(self) -> Self {
         Self { is_required: true, ..self }
+    }
+
+    pub(crate) const fn non_empty(self) -> Self {
+        Self { is_non_empty: true, ..self }
     }
 
     pub(super) fn is_named(&self, key: &str, allow_snake_case: bool) -> bool {

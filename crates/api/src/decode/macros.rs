@@ -1,5 +1,6 @@
 /// Declares structs that decode from a map. A field is written
-/// `[#[doc]] pub name [as "jsonName"]: Type [= default] [=> required],`; its JSON name is its name in camel case.
+/// `[#[doc]] pub name [as "jsonName"]: Type [= default] [=> required | non_empty],`.
+/// Its JSON name is its name in camel case.
 macro_rules! records {
     ($(
         $(#[$attribute:meta])*

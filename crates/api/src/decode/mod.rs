@@ -22,9 +22,17 @@ pub(crate) trait Decode: Sized {
 pub(crate) enum Dialect {
     /// Protobuf's JSON: fields may be in snake case, and numbers may be quoted.
     Istio,
+    /// As `Istio`, but unknown fields are warnings: mesh settings outlive the release they were written for.
+    Mesh,
     GatewayApi,
     /// We know only some of the fields, so the others are not errors.
     Core,
+}
+
+impl Dialect {
+    fn is_protobuf(self) -> bool {
+        matches!(self, Self::Istio | Self::Mesh)
+    }
 }
 
 enum Step {
@@ -67,13 +75,17 @@ impl Decoder {
     }
 
     pub(crate) fn fail<T>(&mut self, message: impl Into<String>, help: Option<String>) -> Option<T> {
+        self.report(Severity::Error, message.into(), help);
+        None
+    }
+
+    fn report(&mut self, severity: Severity, message: String, help: Option<String>) {
         let segments = self.steps.iter().map(|step| match step {
             Step::Field(field) => Segment::Field(field.json_name().into()),
             Step::Segment(segment) => segment.clone(),
         });
         let path = FieldPath::from_iter(segments);
-        self.problems.push(Problem { severity: Severity::Error, path, message: message.into(), help });
-        None
+        self.problems.push(Problem { severity, path, message, help });
     }
 
     pub(crate) fn expected<T>(&mut self, expected: &str, node: &Node) -> Option<T> {
@@ -95,17 +107,28 @@ impl Decoder {
         assign: &mut dyn FnMut(&'static str, &Node, &mut Self),
     ) -> Option<()> {
         let Value::Map(entries) = &node.value else { return self.expected("a map", node) };
-        let snake_case = self.dialect == Dialect::Istio;
+        let snake_case = self.dialect.is_protobuf();
+        // One bit for each field; no struct has as many as 128.
+        let mut seen = 0u128;
         for entry in entries.iter() {
-            match fields.iter().find(|field| field.is_named(&entry.key, snake_case)) {
+            match fields.iter().enumerate().find(|(_, field)| field.is_named(&entry.key, snake_case)) {
                 Some(_) if entry.node.is_null() => {}
-                Some(field) => self.step(Step::Field(field), |decoder| assign(field.name, &entry.node, decoder)),
+                Some((position, field)) => self.step(Step::Field(field), |decoder| {
+                    if seen & 1 << position != 0 {
+                        decoder.fail::<()>(format!("`{}` is given twice", entry.key), Some("remove one".into()));
+                    } else if field.is_non_empty && entry.node.is_empty() {
+                        decoder.fail::<()>("it cannot be zero or empty", Some("fill it in, or remove it".into()));
+                    } else {
+                        assign(field.name, &entry.node, decoder);
+                    }
+                    seen |= 1 << position;
+                }),
                 None if self.dialect == Dialect::Core => {}
                 None => self.unknown_field(&entry.key, &fields.iter().map(Field::json_name).collect::<Vec<_>>()),
             }
         }
-        for field in fields.iter().filter(|field| field.is_required) {
-            if !entries.iter().any(|entry| field.is_named(&entry.key, snake_case) && !entry.node.is_null()) {
+        for (position, field) in fields.iter().enumerate() {
+            if field.is_required && seen & 1 << position == 0 {
                 let name = field.json_name();
                 self.step(Step::Field(field), |decoder| decoder.fail::<()>(format!("`{name}` is required"), None));
             }
@@ -115,7 +138,8 @@ impl Decoder {
 
     pub(crate) fn unknown_field(&mut self, key: &Text, known: &[impl AsRef<str>]) {
         let message = format!("unknown field `{}`", key.escape_debug());
-        self.within(Segment::Field(key.clone()), |decoder| decoder.fail::<()>(message, suggest(key, known)));
+        let severity = if self.dialect == Dialect::Mesh { Severity::Warning } else { Severity::Error };
+        self.within(Segment::Field(key.clone()), |decoder| decoder.report(severity, message, suggest(key, known)));
     }
 
     /// The position of the node's string among `choices`.

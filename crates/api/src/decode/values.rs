@@ -11,7 +11,7 @@ use super::{Decode, Decoder, Dialect};
 use crate::kube::Bytes;
 use crate::time::parse_duration;
 use crate::tree::{Node, Value};
-use crate::{Segment, Text, Timestamp};
+use crate::{Segment, Severity, Text, Timestamp};
 
 impl Decode for Text {
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
@@ -39,7 +39,7 @@ fn integer<T: TryFrom<i128>>(node: &Node, decoder: &mut Decoder, max: u64) -> Op
         Value::Integer(number) => Some(*number),
         Value::Float(number) if number.fract() == 0.0 => Some(*number as i128),
         Value::Float(number) => return decoder.fail(format!("{number} is not a whole number"), None),
-        Value::String(text) if decoder.dialect == Dialect::Istio => text.parse().ok(),
+        Value::String(text) if decoder.dialect.is_protobuf() => text.parse().ok(),
         _ => None,
     };
     let Some(number) = number else { return decoder.expected("a whole number", node) };
@@ -63,7 +63,7 @@ impl Decode for f64 {
         let number = match &node.value {
             Value::Integer(number) => Some(*number as f64),
             Value::Float(number) => Some(*number),
-            Value::String(text) if decoder.dialect == Dialect::Istio => text.parse().ok(),
+            Value::String(text) if decoder.dialect.is_protobuf() => text.parse().ok(),
             _ => None,
         };
         number.filter(|number| number.is_finite()).or_else(|| decoder.expected("a finite number", node))
@@ -141,13 +141,18 @@ fn map<K: Ord, T: Decode + Default>(
     read_key: fn(&Text, &mut Decoder) -> Option<K>,
 ) -> Option<BTreeMap<K, T>> {
     let Value::Map(entries) = &node.value else { return decoder.expected("a map", node) };
-    let entries = entries.iter().filter_map(|entry| {
+    let mut map = BTreeMap::new();
+    for entry in entries.iter() {
         decoder.within(Segment::Key(entry.key.clone()), |decoder| {
             let key = read_key(&entry.key, decoder)?;
-            Some((key, if entry.node.is_null() { T::default() } else { T::decode(&entry.node, decoder)? }))
-        })
-    });
-    Some(entries.collect())
+            let value = if entry.node.is_null() { T::default() } else { T::decode(&entry.node, decoder)? };
+            if map.insert(key, value).is_some() {
+                decoder.report(Severity::Warning, "this key is given twice; the last value counts".into(), None);
+            }
+            Some(())
+        });
+    }
+    Some(map)
 }
 
 impl<T: Decode + Default> Decode for BTreeMap<Text, T> {

@@ -54,6 +54,15 @@ records! {
     }
 }
 
+impl HttpRoute {
+    /// `matches: []` means the same as leaving it out.
+    pub(crate) fn fill_empty_matches(&mut self) {
+        for rule in self.rules.iter_mut().filter(|rule| rule.matches.is_empty()) {
+            rule.matches.push(HttpMatch::default());
+        }
+    }
+}
+
 enums! {
     pub enum PathMatchType { PathPrefix = "PathPrefix", Exact = "Exact", RegularExpression = "RegularExpression" }
     pub enum MatchType { Exact = "Exact", RegularExpression = "RegularExpression" }

@@ -21,7 +21,7 @@ records! {
         /// A name for [`Protocol::parse`](super::Protocol::parse), or empty.
         pub protocol: Text,
         pub name: Text,
-        pub target_port: u16,
+        pub target_port: u16 => non_empty,
     }
 
     pub struct ServerTls {
@@ -32,9 +32,9 @@ records! {
         pub ca_certificates: Text,
         pub ca_crl: Text,
         pub credential_name: Text,
-        pub credential_names: Vec<Text>,
+        pub credential_names: Vec<Text> => non_empty,
         pub ca_cert_credential_name: Text,
-        pub tls_certificates: Vec<TlsCertificate>,
+        pub tls_certificates: Vec<TlsCertificate> => non_empty,
         pub subject_alt_names: Vec<Text>,
         pub verify_certificate_spki: Vec<Text>,
         pub verify_certificate_hash: Vec<Text>,

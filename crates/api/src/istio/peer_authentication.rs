@@ -6,7 +6,7 @@ records! {
     pub struct PeerAuthentication {
         pub selector: Option<MatchLabels>,
         pub mtls: Option<MutualTls>,
-        pub port_level_mtls: BTreeMap<u16, MutualTls>,
+        pub port_level_mtls: BTreeMap<u16, MutualTls> => non_empty,
     }
 
     pub struct MutualTls {

@@ -50,8 +50,8 @@ records! {
         pub stat_prefix: Text,
     }
 
-    /// At most one field is set. With none, it asks only that the value be present. `prefix` and `regex` may be
-    /// empty, as in Istio; Envoy refuses an empty prefix or regex, so such a match must not be passed on as it is.
+    /// At most one field is set. With none, it asks only that the value be present. As in Istio, the `prefix` of a
+    /// `uri` may be empty, and under `withoutHeaders` the regex `*` stands for any value.
     pub struct StringMatch {
         pub exact: Option<Text>,
         pub prefix: Option<Text>,
