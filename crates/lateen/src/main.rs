@@ -1,0 +1,27 @@
+//! The command line. Each subcommand is a module with its `Args` and a `run`.
+
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A service mesh that takes Istio's place.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check that each resource in some manifests is valid by itself
+    Validate(validate::Args),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    match Cli::parse().command {
+        Command::Validate(args) => validate::run(&args),
+    }
+}
