@@ -45,6 +45,7 @@ impl Check {
     fn add(&mut self, path: &Path, bytes: io::Result<Vec<u8>>) {
         self.files += 1;
         match bytes {
+            Ok(bytes) if bytes.is_empty() => self.store.report(Report::empty(path)),
             Ok(bytes) => self.store.load(&path.into(), &bytes),
             Err(error) => self.store.unreadable(&path.into(), &error),
         }

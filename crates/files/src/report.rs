@@ -17,6 +17,8 @@ pub struct Report {
     pub text: String,
     /// A whole file is unusable or unwatched, not just one resource.
     pub(crate) is_fatal: bool,
+    /// Where in its file it points.
+    pub(crate) offset: u32,
 }
 
 impl fmt::Display for Report {
@@ -36,7 +38,7 @@ fn title(severity: Severity, text: String) -> Group<'static> {
 impl Report {
     fn render<'a>(severity: Severity, group: Group<'a>, help: Option<&'a str>) -> Self {
         let group = group.elements(help.map(|help| Level::HELP.message(help)));
-        Self { severity, text: Renderer::plain().render(&[group]), is_fatal: false }
+        Self { severity, text: Renderer::plain().render(&[group]), is_fatal: false, offset: 0 }
     }
 
     fn plain(severity: Severity, message: String, help: Option<&str>) -> Self {
@@ -55,6 +57,10 @@ impl Report {
         let subject = path.map_or("files".into(), |path| format!("`{}`", path.display()));
         let help = "check the limits `fs.inotify.max_user_watches` and `fs.inotify.max_user_instances`";
         Self::plain(Severity::Error, format!("cannot watch {subject}: {error}"), Some(help)).fatal()
+    }
+
+    pub(crate) fn empty(path: &Path) -> Self {
+        Self::plain(Severity::Warning, format!("`{}` is empty", path.display()), None)
     }
 
     pub(crate) fn emptied(path: &Path) -> Self {
@@ -121,6 +127,11 @@ impl<'a> Source<'a> {
         self.render(Severity::Error, note.message.clone(), Excerpt::at(note.span), note.help.as_deref())
     }
 
+    pub(crate) fn foreign(&self, span: Span) -> Report {
+        let message = "this document is ignored: it is not a Kubernetes manifest".into();
+        self.render(Severity::Warning, message, Excerpt { is_secret: true, ..Excerpt::at(span) }, None)
+    }
+
     pub(crate) fn unsupported(&self, skipped: &Skipped) -> Report {
         let Skipped { kind, namespace, name, span, .. } = skipped;
         let separator = if namespace.is_empty() { "" } else { "/" };
@@ -142,6 +153,10 @@ impl<'a> Source<'a> {
         let column = (span.start as usize).saturating_sub(start);
         let line = Some(&self.bytes[start..end]).filter(|line| line.len() <= MAX_EXCERPT_BYTES && !is_secret);
         let line = line.and_then(|line| std::str::from_utf8(line).ok()).map(|line| line.trim_end_matches(['\r', '\n']));
+        // In JSON, a Secret may share its line with what is pointed at.
+        let line = line.filter(|line| {
+            !(line.contains("Secret") && ["\"data\"", "stringData", " data:"].iter().any(|key| line.contains(key)))
+        });
         let (group, path) = (title(severity, message), self.path.to_string_lossy());
         let label = Some(label.as_str()).filter(|label| !label.is_empty());
         let group = match line {
@@ -155,7 +170,7 @@ impl<'a> Source<'a> {
                 .element(Origin::path(path).line(number).char_column(column + 1))
                 .elements(label.map(|label| Level::NOTE.message(format!("in `{label}`")))),
         };
-        Report::render(severity, group, help)
+        Report { offset: span.start, ..Report::render(severity, group, help) }
     }
 }
 

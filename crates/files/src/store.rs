@@ -71,10 +71,12 @@ impl Store {
             return;
         }
         let source = Source::new(path, bytes);
+        let earlier = self.reports.len();
         match lateen_api::parse(bytes) {
             Ok(manifests) => self.accept(path, &source, manifests),
             Err(notes) => self.keep(path, notes.iter().map(|note| source.unparsable(note)).collect()),
         }
+        self.reports[earlier..].sort_by_key(|report| report.offset);
     }
 
     pub(crate) fn unreadable(&mut self, path: &Arc<Path>, error: &io::Error) {
@@ -108,11 +110,12 @@ impl Store {
     }
 
     fn accept(&mut self, path: &Arc<Path>, source: &Source<'_>, manifests: Manifests) {
-        let Manifests { resources, skipped, unidentified } = manifests;
+        let Manifests { resources, skipped, unidentified, foreign } = manifests;
         self.documents += resources.len();
         self.skipped += skipped.len();
         self.broken.remove(path);
         self.reports.extend(unidentified.iter().map(|note| source.unidentified(note)));
+        self.reports.extend(foreign.iter().map(|span| source.foreign(*span)));
         let mut ids = BTreeSet::new();
         for located in resources {
             let id = located.resource.id();
@@ -125,10 +128,11 @@ impl Store {
         let mut missing = std::mem::take(&mut file.ids);
         missing.retain(|id| !ids.contains(id));
         // A document that cannot be identified may be one of those that are missing.
-        if !unidentified.is_empty() {
+        if !unidentified.is_empty() || (ids.is_empty() && !foreign.is_empty()) {
             ids.extend(missing.drain(..));
         }
         file.ids = ids.into_iter().collect();
+        file.ids.shrink_to_fit();
         self.let_go(path, missing);
     }
 

@@ -14,7 +14,7 @@ const CIPHER_SUITES: &[&str] = &[
     "AES128-GCM-SHA256", "AES256-GCM-SHA384", "AES128-SHA", "AES256-SHA", "DES-CBC3-SHA",
 ];
 
-const CURVES: &[&str] = &["X25519", "P-256", "P-384", "P-521", "X25519MLKEM768", "X25519Kyber768Draft00"];
+const CURVES: &[&str] = &["X25519", "P-256", "P-384", "P-521", "X25519MLKEM768"];
 
 /// Each item is a suite, a group of equal preference (`[A|B]`), `ALL`, or after `ALL` a suite to leave out (`-A`).
 pub(crate) fn cipher_suites(checker: &mut Checker, at: &FieldPath, suites: &[Text]) {

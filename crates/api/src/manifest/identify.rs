@@ -8,6 +8,7 @@ use crate::{Kind, Text, gateway_api};
 pub(super) enum Identity {
     Ours(Kind),
     Skipped(Skipped),
+    Foreign,
     Unknown(Note),
 }
 
@@ -38,6 +39,10 @@ fn try_identify(node: &Node, api_version: Option<&str>, name: Option<&str>) -> R
             let help = "put a line with `---` between two resources";
             return Err(Note::new(second.key_span, format!("`{key}` is given twice"), Some(help.into())));
         }
+    }
+    let has_manifest_keys = ["kind", "metadata", "spec"].iter().any(|key| node.get(key).is_some());
+    if !has_manifest_keys && name.is_none() && api_version.is_none_or(|version| !version.contains('/')) {
+        return Ok(Identity::Foreign);
     }
     let api_version = api_version.ok_or_else(|| missing(node, "apiVersion"))?;
     let name = name.ok_or_else(|| missing(node, "kind"))?;
@@ -82,7 +87,7 @@ fn missing(node: &Node, key: &str) -> Note {
     match node.entries().iter().find(|entry| closest(&entry.key, &[key]).is_some()) {
         Some(entry) if entry.key == key => Note::new(entry.key_span, format!("`{key}` must be a string"), None),
         Some(entry) => Note::new(entry.key_span, message, Some(format!("did you mean `{key}`?"))),
-        None => Note::new(node.span, message, Some("if it is not a Kubernetes manifest, move it elsewhere".into())),
+        None => Note::new(node.span, message, None),
     }
 }
 

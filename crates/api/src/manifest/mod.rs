@@ -1,6 +1,8 @@
 //! Bytes to resources.
 
 mod core_kinds;
+#[cfg(test)]
+mod corpus_tests;
 mod identify;
 mod mesh_config;
 mod object;
@@ -21,6 +23,8 @@ pub struct Manifests {
     pub skipped: Vec<Skipped>,
     /// Documents that cannot be told to be any resource, such as one with a misspelt kind or without a name.
     pub unidentified: Vec<Note>,
+    /// Documents that are not manifests at all, such as Helm values.
+    pub foreign: Vec<Span>,
 }
 
 /// A resource and where it was written. Positions are kept apart, so that moving text changes no resource.
@@ -70,6 +74,7 @@ pub fn parse(bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
             Identity::Ours(Kind::MeshConfig) => manifests.resources.push(mesh_config::read(node, text)?),
             Identity::Ours(kind) => manifests.resources.push(position::locate_problems(object::read(kind, node), node)),
             Identity::Skipped(skipped) => manifests.skipped.push(skipped),
+            Identity::Foreign => manifests.foreign.push(node.span),
             Identity::Unknown(note) => manifests.unidentified.push(note),
         }
         Ok(())
