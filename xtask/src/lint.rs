@@ -1,0 +1,34 @@
+use anyhow::{Result, bail};
+
+use crate::shell::{Run, command, root, target};
+use crate::{codegen, setup};
+
+const SHELL_SCRIPTS: &[&str] = &[".ci/run"];
+
+/// Runs every check, so that one run shows all that is wrong.
+pub(crate) fn run() -> Result<()> {
+    setup::run()?;
+    let clippy = ["--locked", "--all-targets", "--all-features", "--", "-D", "warnings"];
+    let python = |arguments: &[&str]| {
+        let mut python = command("python");
+        python.env("RUFF_NO_CACHE", "true").env("MYPY_CACHE_DIR", target().join("mypy"));
+        python.current_dir(root().join("tests")).arg("-m").args(arguments).run()
+    };
+    let outcomes = [
+        command("cargo").args(["fmt", "--all", "--check"]).run(),
+        command("cargo").args(["fmt", codegen::MANIFEST, "--check"]).run(),
+        command("cargo").args(["clippy", "--workspace"]).args(clippy).run(),
+        command("cargo").args(["clippy", codegen::MANIFEST]).args(clippy).run(),
+        python(&["ruff", "check"]),
+        python(&["ruff", "format", "--check"]),
+        python(&["mypy"]),
+        command("shellcheck").args(SHELL_SCRIPTS).run(),
+        command("go").args(["vet", "./..."]).current_dir(root().join("tests/meshcheck/fleet")).run(),
+        codegen::run(&["--check"]),
+    ];
+    let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).map(|error| format!("\n  {error:#}")).collect();
+    if !failures.is_empty() {
+        bail!("some checks failed:{}", failures.concat());
+    }
+    Ok(())
+}

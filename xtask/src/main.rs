@@ -1,0 +1,48 @@
+//! `cargo xtask`: everything that a developer or CI runs.
+
+mod codegen;
+mod lint;
+mod setup;
+mod shell;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  setup            install the tools that are missing
+  lint             check formatting, lints and generated code
+  test             run the unit, integration and end-to-end tests
+  meshcheck ARGS   run mesh scenarios against a release build
+  scale ARGS       measure a release build under a fleet of sidecars
+  codegen          generate the wire types again";
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match run(&arguments.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &[&str]) -> Result<()> {
+    match arguments {
+        ["setup"] => setup::run(),
+        ["lint"] => lint::run(),
+        ["test"] => test::run(),
+        ["meshcheck", rest @ ..] => test::pass_through(test::MESHCHECK, rest),
+        ["scale", rest @ ..] => test::pass_through(test::SCALE, rest),
+        ["codegen"] => codegen::run(&[]),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => bail!("unknown command\n\n{USAGE}"),
+    }
+}

@@ -1,0 +1,61 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::setup;
+use crate::shell::{Run, command, root, target};
+
+/// The end-to-end suites: patterns over `FILE/SCENARIO` in `tests/meshcheck/scenarios`.
+const SUITES: &[&str] = &[
+    "basics/*",
+    "routing/*",
+    "balancing/*",
+    "egress/*",
+    "gateway/*",
+    "reported/*",
+    "beyond/*",
+    "security/strict-mutual-tls",
+    "security/the-narrowest-mode-wins",
+];
+
+pub(crate) const MESHCHECK: &str = "tests/meshcheck";
+pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
+
+pub(crate) fn run() -> Result<()> {
+    setup::run()?;
+    command("cargo").args(["test", "--locked", "--workspace", "--all-features"]).run()?;
+    build_release()?;
+    // Side by side, since each run has network namespaces of its own.
+    let outcomes = std::thread::scope(|scope| {
+        ["delta", "sotw"].map(|variant| scope.spawn(move || run_suites(variant))).map(|thread| thread.join())
+    });
+    outcomes.into_iter().try_for_each(|outcome| outcome.ok().context("a meshcheck run panicked")?)
+}
+
+pub(crate) fn pass_through(script: &str, arguments: &[&str]) -> Result<()> {
+    setup::run()?;
+    build_release()?;
+    against_release(script).args(arguments).run()
+}
+
+fn build_release() -> Result<()> {
+    command("cargo").args(["build", "--release", "--package", "lateen"]).run()
+}
+
+fn against_release(script: &str) -> Command {
+    let mut python = command("python");
+    python.arg("-B").arg(root().join(script)).arg("--control").arg(target().join("release/lateen"));
+    python
+}
+
+fn run_suites(variant: &str) -> Result<()> {
+    let mut meshcheck = against_release(MESHCHECK);
+    meshcheck.args(["--xds", variant]).args(SUITES).stdout(Stdio::piped());
+    let mut child = meshcheck.spawn().context("cannot start meshcheck")?;
+    for line in BufReader::new(child.stdout.take().context("meshcheck has no output")?).lines() {
+        println!("{variant:5} | {}", line?);
+    }
+    ensure!(child.wait()?.success(), "meshcheck failed with --xds {variant}");
+    Ok(())
+}
