@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose, SanType,
 };
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
-use time::OffsetDateTime;
 
+use crate::signer::Signer;
 use crate::{Error, SpiffeId, check, pem, tls};
 
 const ROOT_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -20,10 +20,9 @@ const ROOT_LIFETIME: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 pub struct Authority {
-    issuer: Issuer<'static, KeyPair>,
+    signer: Signer,
     /// The signing certificate, then any that lead from it to a root.
     chain: Vec<CertificateDer<'static>>,
-    expires: OffsetDateTime,
     pub(crate) roots: Arc<RootCertStore>,
     roots_pem: Vec<u8>,
 }
@@ -69,7 +68,7 @@ impl Authority {
 
     /// A new root that lives only in memory.
     pub fn self_signed(trust_domain: &str) -> Result<Self, Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params(SystemTime::now(), ROOT_LIFETIME);
         params.distinguished_name.push(DnType::OrganizationName, trust_domain);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -85,9 +84,8 @@ impl Authority {
         roots: RootCertStore,
         roots_pem: Vec<u8>,
     ) -> Result<Self, Error> {
-        let expires = check_signer(&chain[0])?;
-        let issuer = Issuer::from_ca_cert_der(&chain[0], key)?;
-        let authority = Self { issuer, chain, expires, roots: Arc::new(roots), roots_pem };
+        let signer = Signer::new(&chain[0], key)?;
+        let authority = Self { signer, chain, roots: Arc::new(roots), roots_pem };
         // An expired or unrelated signer shows here, instead of in every proxy's handshake.
         let trial = authority.issue_to(vec![SanType::DnsName("trial".try_into()?)], SystemTime::now(), CLOCK_SKEW)?;
         tls::client_verifier(&authority)?
@@ -107,16 +105,20 @@ impl Authority {
     }
 
     pub(crate) fn issue_to(&self, names: Vec<SanType>, now: SystemTime, lifetime: Duration) -> Result<Issued, Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params(now, lifetime);
-        params.not_after = params.not_after.min(self.expires);
         params.subject_alt_names = names;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
-        let leaf = params.signed_by(&key, &self.issuer)?.der().clone();
+        let leaf = self.signer.sign(params, &key)?;
         Ok(Issued { chain: std::iter::once(leaf).chain(self.chain.iter().cloned()).collect(), key: key.into() })
     }
+}
+
+/// Envoy by default offers no larger curve than P-256, and refuses a peer whose key is on one.
+fn new_key() -> Result<KeyPair, Error> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn params(now: SystemTime, lifetime: Duration) -> CertificateParams {
@@ -139,20 +141,4 @@ fn root_store(roots_pem: &[u8]) -> Result<RootCertStore, Error> {
         store.add(root).map_err(|_| Error::Malformed { what: "certificate", number })?;
     }
     Ok(store)
-}
-
-/// Returns when the certificate expires.
-fn check_signer(der: &CertificateDer<'_>) -> Result<OffsetDateTime, Error> {
-    let certificate = pem::parse(der)?;
-    let may_sign = certificate.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.key_cert_sign()));
-    if !certificate.is_ca() || !may_sign {
-        return Err(Error::NotAnAuthority);
-    }
-    // rcgen holds a name as a map from attribute to value, so it would write any other as a different name.
-    let subject = certificate.subject();
-    let unique = subject.iter_attributes().all(|attribute| subject.iter_by_oid(attribute.attr_type()).count() == 1);
-    if !unique || subject.iter().any(|part| part.iter().count() != 1) {
-        return Err(Error::UnsupportedSubject);
-    }
-    Ok(certificate.validity().not_after.to_datetime())
 }

@@ -3,6 +3,7 @@
 mod authority;
 mod check;
 mod pem;
+mod signer;
 mod spiffe;
 mod tls;
 
@@ -25,8 +26,6 @@ pub enum Error {
     KeyMismatch,
     #[error("the certificate is not a CA's, or may not sign certificates")]
     NotAnAuthority,
-    #[error("the certificate's subject repeats an attribute, which is not supported")]
-    UnsupportedSubject,
     #[error("the certificate does not lead to a root in root-cert.pem: {0}")]
     Untrusted(String),
     #[error("a certificate cannot be issued: {0}")]

@@ -21,7 +21,7 @@ impl Folder {
             "openssl {SEC1} > root-key.pem; openssl req -x509 -key root-key.pem -subj /O=root > root-cert.pem
              openssl {make_key} > ca-key.pem"
         ));
-        folder.certify("-subj /O=mesh/CN=signer");
+        folder.certify("-subj /DC=example/DC=corp/CN=signer");
         folder
     }
 
@@ -99,4 +99,11 @@ fn roots_and_revocation_lists_must_parse() {
         Err(Error::Malformed { what: "certificate", number: 2 })
     );
     assert_eq!(check_crl(&junk("X509 CRL")), Err(Error::Malformed { what: "revocation list", number: 1 }));
+}
+
+#[test]
+fn issued_keys_are_on_the_curve_that_envoy_offers() {
+    let id = "spiffe://mesh/ns/shop/sa/web".parse().unwrap();
+    let issued = Authority::self_signed("mesh").unwrap().issue(&id, Duration::from_secs(60)).unwrap();
+    assert_eq!(rcgen::KeyPair::try_from(&issued.key).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
 }
