@@ -1,5 +1,7 @@
 //! The messages of the discovery protocol, written by `cargo xtask codegen`. Envoy's configuration is not here.
 
+pub mod istio;
+
 #[allow(clippy::all, deprecated)]
 mod generated {
     include!("generated/mod.rs");

@@ -4,7 +4,7 @@
 //! control plane publishes that proxy's [`View`] whenever it changes. `docs/xds.md` describes what the proxy sees.
 
 pub mod client;
-mod grpc;
+pub mod grpc;
 mod names;
 mod node;
 mod protocol;
@@ -13,5 +13,5 @@ mod server;
 
 pub use grpc::{Code, Status};
 pub use node::{Locality, Node};
-pub use resource::{Chunk, Page, Resource, ResourceType, Table, Variant, Version, View};
+pub use resource::{Chunk, Page, Resource, ResourceType, SINGLETON, Table, Variant, Version, View};
 pub use server::{Event, Feed, Peer, Server, StreamId};

@@ -10,7 +10,7 @@ use lateen_proto::google::rpc;
 use prost::Message;
 
 use crate::protocol::{PerType, WILDCARD};
-use crate::{Code, Node, ResourceType, Status, Variant};
+use crate::{Code, Node, ResourceType, SINGLETON, Status, Variant};
 
 /// A resource as the client has it.
 #[derive(Clone, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Subscription {
     }
 }
 
-/// Every type of resource starts with its name, which state of the world gives nowhere else.
+/// Every type of resource but a singleton starts with its name, which state of the world gives nowhere else.
 #[derive(Message)]
 struct Named {
     #[prost(string, tag = "1")]
@@ -183,8 +183,12 @@ fn decode_delta(message: Bytes) -> Result<(Update, Vec<Held>), Status> {
 
 fn decode_state_of_the_world(message: Bytes) -> Result<(Update, Vec<Held>), Status> {
     let DiscoveryResponse { version_info: version, resources, type_url, nonce, .. } = Message::decode(message)?;
-    let sent = resources.iter().map(|any| Ok(Named::decode(&any.value[..])?.name)).collect::<Result<_, Status>>()?;
+    let kind = kind(&type_url)?;
+    let name = |any: &prost_types::Any| {
+        Ok(if kind.is_singleton() { SINGLETON.into() } else { Named::decode(&any.value[..])?.name })
+    };
+    let sent = resources.iter().map(name).collect::<Result<_, Status>>()?;
     let resources =
         resources.into_iter().map(|any| Held { version: version.clone(), bytes: any.value.into() }).collect();
-    Ok((Update { kind: kind(&type_url)?, sent, removed: Vec::new(), version, nonce }, resources))
+    Ok((Update { kind, sent, removed: Vec::new(), version, nonce }, resources))
 }

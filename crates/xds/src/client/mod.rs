@@ -5,29 +5,21 @@ mod mirror;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use http::HeaderMap;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::task::JoinSet;
 
 pub(crate) use mirror::Mirror;
 pub use mirror::{Held, Update};
 
-use crate::grpc::{self, Frame, Reader};
+use crate::grpc::{self, Call, Channel};
 use crate::server::method_path;
-use crate::{Code, Node, ResourceType, Status, Variant};
+use crate::{Node, ResourceType, Status, Variant};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 30;
-const WINDOW: u32 = 4 << 20;
 
 pub struct Client {
     mirror: Mirror,
     call: Call,
-}
-
-struct Call {
-    requests: h2::SendStream<Frame>,
-    responses: Reader,
-    /// Dropping it closes the connection.
-    _connection: JoinSet<Result<(), h2::Error>>,
 }
 
 impl Client {
@@ -37,7 +29,17 @@ impl Client {
         variant: Variant,
         node: Node,
     ) -> Result<Self, Status> {
-        Ok(Self { call: Call::open(socket, variant).await?, mirror: Mirror::new(variant, node) })
+        Self::connect_with(socket, variant, node, HeaderMap::new()).await
+    }
+
+    /// Connects with request headers, such as those of [`grpc::bearer`].
+    pub async fn connect_with(
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        variant: Variant,
+        node: Node,
+        headers: HeaderMap,
+    ) -> Result<Self, Status> {
+        Ok(Self { call: open(socket, variant, headers).await?, mirror: Mirror::new(variant, node) })
     }
 
     /// Goes on over a new socket, with the same subscriptions, and tells the server what it already has.
@@ -45,7 +47,16 @@ impl Client {
         &mut self,
         socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     ) -> Result<(), Status> {
-        self.call = Call::open(socket, self.mirror.variant).await?;
+        self.reconnect_with(socket, HeaderMap::new()).await
+    }
+
+    /// Reconnects with request headers.
+    pub async fn reconnect_with(
+        &mut self,
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        headers: HeaderMap,
+    ) -> Result<(), Status> {
+        self.call = open(socket, self.mirror.variant, headers).await?;
         for request in self.mirror.resume() {
             self.send(request);
         }
@@ -95,26 +106,10 @@ impl Client {
     }
 }
 
-impl Call {
-    async fn open(
-        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-        variant: Variant,
-    ) -> Result<Self, Status> {
-        let mut builder = h2::client::Builder::new();
-        builder.initial_window_size(WINDOW).initial_connection_window_size(WINDOW);
-        let (sender, connection) = builder.handshake(socket).await?;
-        let mut driver = JoinSet::new();
-        driver.spawn(connection);
-        let request = http::Request::post(format!("http://xds{}", method_path(variant)))
-            .header(http::header::CONTENT_TYPE, grpc::GRPC)
-            .header(http::header::TE, "trailers")
-            .body(())
-            .map_err(|error| Status::new(Code::Internal, error.to_string()))?;
-        let (response, requests) = sender.ready().await?.send_request(request, false)?;
-        let (head, body) = response.await?.into_parts();
-        match Status::from_trailers(&head.headers) {
-            Some(refusal) => Err(refusal),
-            None => Ok(Self { requests, responses: Reader::new(body, MAX_RESPONSE_BYTES), _connection: driver }),
-        }
-    }
+async fn open(
+    socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    variant: Variant,
+    headers: HeaderMap,
+) -> Result<Call, Status> {
+    Channel::connect(socket).await?.stream(method_path(variant), headers, None, MAX_RESPONSE_BYTES).await
 }

@@ -3,7 +3,7 @@ use bytes::{Buf, Bytes};
 use super::{Code, PREFIX, Status};
 
 /// Splits an HTTP/2 stream into gRPC messages. It holds no buffer between them.
-pub(crate) struct Reader {
+pub struct Reader {
     stream: h2::RecvStream,
     limit: usize,
     /// The rest of the last DATA frame.
@@ -13,12 +13,12 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(stream: h2::RecvStream, limit: usize) -> Self {
+    pub fn new(stream: h2::RecvStream, limit: usize) -> Self {
         Self { stream, limit, unread: Bytes::new(), partial: Vec::new() }
     }
 
     /// The next message, or `None` at the end of the stream. Cancelling it loses nothing.
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Status> {
+    pub async fn next(&mut self) -> Result<Option<Bytes>, Status> {
         loop {
             if self.fill(PREFIX) && self.fill(PREFIX + self.announced_size()?) {
                 return Ok(Some(Bytes::from(std::mem::take(&mut self.partial)).slice(PREFIX..)));
@@ -35,7 +35,7 @@ impl Reader {
     }
 
     /// The status that follows the last message.
-    pub(crate) async fn status(&mut self) -> Result<Status, Status> {
+    pub async fn status(&mut self) -> Result<Status, Status> {
         let status = self.stream.trailers().await?.as_ref().and_then(Status::from_trailers);
         status.ok_or_else(|| Status::new(Code::Unknown, "the stream ended without a status"))
     }

@@ -52,7 +52,7 @@ impl Status {
         Self { code, message: message.into() }
     }
 
-    pub(crate) fn to_trailers(&self) -> HeaderMap {
+    pub fn to_trailers(&self) -> HeaderMap {
         let mut escaped = String::new();
         for byte in self.message[..self.message.floor_char_boundary(MAX_MESSAGE)].trim().bytes() {
             if (b' '..=b'~').contains(&byte) && byte != b'%' {
@@ -69,7 +69,7 @@ impl Status {
         trailers
     }
 
-    pub(crate) fn from_trailers(trailers: &HeaderMap) -> Option<Self> {
+    pub fn from_trailers(trailers: &HeaderMap) -> Option<Self> {
         let code = Code::from_number(trailers.get("grpc-status")?.to_str().ok()?.parse().ok()?);
         let escaped = trailers.get("grpc-message").and_then(|value| value.to_str().ok()).unwrap_or_default();
         let mut pieces = escaped.split('%');

@@ -68,7 +68,9 @@ impl Claims {
     fn new(kind: ResourceType, request: &Request<'_>) -> Self {
         // A cluster may have arrived just before the old stream broke. Envoy keeps it warming until its endpoints
         // come again, and does not say so.
-        let version = |text| Version::parse(text).filter(|_| kind != ResourceType::Endpoints);
+        // Having a trust bundle is not having applied it, which only an acknowledgement says.
+        let believed = !matches!(kind, ResourceType::Endpoints | ResourceType::TrustBundle);
+        let version = |text| Version::parse(text).filter(|_| believed);
         let mut resources: Vec<_> = request.held.iter().map(|(name, text)| (Name::new(name), version(text))).collect();
         resources.sort_by_key(|(name, _)| name.id());
         // A table's version says nothing about which of its names the client had asked for.

@@ -25,10 +25,18 @@ pub enum ResourceType {
     Secret,
     Listener,
     Route,
+    /// Istio's NDS: one resource, [`SINGLETON`].
+    NameTable,
+    /// Istio's PCDS: one resource, [`SINGLETON`].
+    TrustBundle,
 }
 
+/// The name of the only resource of a type that has just one.
+pub const SINGLETON: &str = "default";
+
 impl ResourceType {
-    pub const ALL: [Self; 5] = [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Route];
+    pub const ALL: [Self; 7] =
+        [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Route, Self::NameTable, Self::TrustBundle];
 
     pub fn type_url(self) -> &'static str {
         match self {
@@ -37,6 +45,8 @@ impl ResourceType {
             Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
             Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
             Self::Route => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
+            Self::NameTable => "type.googleapis.com/istio.networking.nds.v1.NameTable",
+            Self::TrustBundle => "type.googleapis.com/istio.mesh.v1alpha1.ProxyConfig",
         }
     }
 
@@ -52,12 +62,19 @@ impl ResourceType {
             Self::Secret => "sds",
             Self::Listener => "lds",
             Self::Route => "rds",
+            Self::NameTable => "nds",
+            Self::TrustBundle => "pcds",
         }
     }
 
     /// Whether asking for no name means all of them, and a state-of-the-world response lists every resource.
     pub fn is_root(self) -> bool {
-        matches!(self, Self::Cluster | Self::Listener)
+        matches!(self, Self::Cluster | Self::Listener) || self.is_singleton()
+    }
+
+    /// Whether its one resource is [`SINGLETON`], and has no name inside it.
+    pub fn is_singleton(self) -> bool {
+        matches!(self, Self::NameTable | Self::TrustBundle)
     }
 }
 

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use h2::server::{Connection, SendResponse};
+use h2::server::Connection;
 use lateen_identity::SpiffeId;
 use rustls::ServerConfig;
 use tokio::net::TcpStream;
@@ -118,7 +118,7 @@ async fn accept_calls(
                         let (body, peer) = (request.into_body(), caller.peer.clone());
                         calls.spawn(ads::serve(server.clone(), variant, body, respond, peer, stopping.clone()));
                     }
-                    Err(status) => refuse(&mut respond, &status),
+                    Err(status) => grpc::refuse(&mut respond, &status),
                 }
             }
         }
@@ -139,14 +139,6 @@ fn admit(request: &http::Request<h2::RecvStream>, caller: &Caller) -> Result<Var
         return Err(Status::new(Code::Unauthenticated, "this port needs a mesh certificate with a SPIFFE id"));
     }
     Ok(variant)
-}
-
-fn refuse(respond: &mut SendResponse<Frame>, status: &Status) {
-    tracing::debug!(%status, "refused a call");
-    let mut response = grpc::response_head();
-    response.headers_mut().extend(status.to_trailers());
-    // This fails only if the caller has already gone.
-    let _ = respond.send_response(response, true);
 }
 
 /// Returns when the peer no longer answers.

@@ -24,7 +24,7 @@ enum Action {
 }
 
 fn action() -> impl Strategy<Value = Action> {
-    let kind = || select(ResourceType::ALL.to_vec());
+    let kind = || select(Vec::from_iter(ResourceType::ALL.into_iter().filter(|kind| !kind.is_singleton())));
     let names = subsequence([&NAMES[..], &["*"]].concat(), 0..4);
     prop_oneof![
         10 => ((kind(), select(NAMES.to_vec())), prop::option::weighted(0.7, 0..4u8)).prop_map(|(key, content)| Action::Edit(key, content)),
@@ -42,7 +42,7 @@ fn build((&(kind, name), &content): (&Key, &u8)) -> Resource {
         Cluster => &[(Endpoints, name)],
         Listener => &[(Route, target), (Cluster, name), (Secret, name)],
         Route => &[(Cluster, target)],
-        Endpoints | Secret => &[],
+        _ => &[],
     };
     resource(kind, name, content, needs)
 }
