@@ -25,7 +25,7 @@ pub use manifest::{Located, Manifests, Note, Skipped, locate, parse};
 pub use object::{Meta, Object};
 pub use problem::{FieldPath, Problem, Segment, Severity};
 pub use resource::{Kind, Resource, ResourceId};
-pub use time::Timestamp;
+pub use time::{Timestamp, parse_duration};
 pub use tree::Span;
 
 /// A string that is cheap to clone.

@@ -22,7 +22,7 @@ impl Timestamp {
 }
 
 /// Reads Go's form (`1h30m`, `0.5s`), of which protobuf's is a subset. Like Go's, it ends at about 292 years.
-pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+pub fn parse_duration(text: &str) -> Option<Duration> {
     const UNITS: [(&str, u128); 8] = [
         ("ns", 1),
         ("us", 1_000),

@@ -4,8 +4,9 @@ use super::object::Reader;
 use super::position::{Finder, name_span};
 use super::yaml::Documents;
 use super::{Located, Note};
-use crate::decode::{Decode, Dialect};
-use crate::mesh::MeshConfig;
+use crate::check::Checker;
+use crate::decode::{Decode, Decoder, Dialect};
+use crate::mesh::{MeshConfig, ProxyConfig};
 use crate::tree::Node;
 use crate::{FieldPath, Kind, Problem, Segment, Span, validate};
 
@@ -30,8 +31,11 @@ pub(super) fn read(node: &Node, file: &str) -> Result<Located, Vec<Note>> {
         decoder.within(Segment::Field("mesh".into()), |decoder| MeshConfig::decode(tree.as_ref()?, decoder))
     });
     let resource = reader.finish(|checker| {
-        let config = config.unwrap_or_default();
+        let mut config = config.unwrap_or_default();
         validate::mesh_config(checker, &root, &config);
+        if !validate::access_log_format(checker, &root, &config) {
+            config.access_log_format = crate::Text::default();
+        }
         config
     });
 
@@ -46,6 +50,22 @@ pub(super) fn read(node: &Node, file: &str) -> Result<Located, Vec<Note>> {
         .map(|(error, span)| Note::new(*span, format!("{}: {}", error.path, error.message), error.help.clone()))
         .collect();
     if notes.is_empty() { Ok(Located { resource, span: name_span(node), problem_spans }) } else { Err(notes) }
+}
+
+impl ProxyConfig {
+    /// Reads one proxy's settings from YAML or JSON, as in `PROXY_CONFIG`. Unknown fields are passed over.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let text = std::str::from_utf8(bytes).map_err(|error| error.to_string())?;
+        let tree = Documents::new(text).next().map_err(|note| note.message)?;
+        let mut decoder = Decoder::new(Dialect::Mesh);
+        let config = tree.and_then(|tree| Self::decode(&tree, &mut decoder)).unwrap_or_default();
+        let mut checker = Checker::new(crate::Text::default(), decoder.problems);
+        validate::proxy_config(&mut checker, &FieldPath::root(), &config);
+        match checker.into_problems().into_iter().find(Problem::is_error) {
+            Some(error) => Err(format!("{}: {}", error.path, error.message)),
+            None => Ok(config),
+        }
+    }
 }
 
 /// Maps a span in the string `inner` to the file. That is exact for a `|` block, whose lines are the file's less

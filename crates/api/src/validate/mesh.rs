@@ -1,8 +1,10 @@
+use serde_json::Value;
+
 use super::istio::{client_tls, connection_pool, export_target, locality_lb, outlier_detection, retry};
 use super::istio::{tcp_keepalive, zone_aware_lb};
 use super::kube::label_selector;
 use crate::FieldPath;
-use crate::check::{Checker, Flaw, Verdict, ensure, http, if_some, names, numbers, tls};
+use crate::check::{Checker, Flaw, Verdict, ensure, header_format, http, if_some, names, numbers, tls};
 use crate::istio::TlsVersion;
 use crate::mesh::*;
 
@@ -17,13 +19,38 @@ pub(crate) fn mesh_config(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {
     });
     traffic(c, at, mesh);
     visibility(c, at, mesh);
-    if mesh.access_log_encoding == AccessLogEncoding::Json && !mesh.access_log_format.is_empty() {
-        let is_object = serde_json::from_str(&mesh.access_log_format).is_ok_and(|v: serde_json::Value| v.is_object());
-        c.warn_if(!is_object, at, "accessLogFormat", "with the encoding `JSON`, the format must be a JSON object");
-    }
-    c.optional(&at.field("defaultConfig"), "proxyHeaders", &mesh.default_config.proxy_headers, |c, at, headers| {
+    c.field(at, "accessLogFile", http::line(&mesh.access_log_file));
+    proxy_config(c, &at.field("defaultConfig"), &mesh.default_config);
+}
+
+pub(crate) fn proxy_config(c: &mut Checker, at: &FieldPath, config: &ProxyConfig) {
+    c.optional(at, "proxyHeaders", &config.proxy_headers, |c, at, headers| {
         c.optional(at, "server", &headers.server, |c, at, server| c.field(at, "value", http::line(&server.value)));
     });
+}
+
+/// Whether the format can be given to a proxy. A bad one is only a warning, so that logging never stops the mesh.
+pub(crate) fn access_log_format(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) -> bool {
+    fn is_known(value: &Value) -> bool {
+        match value {
+            Value::String(format) => header_format::check(format).is_ok(),
+            Value::Array(items) => items.iter().all(is_known),
+            Value::Object(fields) => fields.values().all(is_known),
+            _ => true,
+        }
+    }
+    let format = &mesh.access_log_format;
+    let problem = match mesh.access_log_encoding {
+        _ if format.is_empty() => return true,
+        AccessLogEncoding::Text if header_format::check(format).is_ok() => return true,
+        AccessLogEncoding::Text => "it has an unknown or malformed `%OPERATOR%`",
+        AccessLogEncoding::Json => match serde_json::from_str(format) {
+            Ok(object @ Value::Object(_)) if is_known(&object) => return true,
+            _ => "with the encoding `JSON`, it must be a JSON object whose operators are known",
+        },
+    };
+    c.warn(at.field("accessLogFormat"), &format!("{problem}, so the default format is used"));
+    false
 }
 
 fn traffic(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {

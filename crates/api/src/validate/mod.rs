@@ -6,7 +6,7 @@ pub(crate) mod istio;
 pub(crate) mod kube;
 mod mesh;
 
-pub(crate) use mesh::mesh_config;
+pub(crate) use mesh::{access_log_format, mesh_config, proxy_config};
 
 use crate::check::{Checker, if_set, names};
 use crate::{FieldPath, Kind, Meta};
