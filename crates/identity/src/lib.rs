@@ -1,14 +1,24 @@
-//! Who is who in the mesh: SPIFFE ids, the certificate authority, and checks on certificates.
+//! Who is who in the mesh: SPIFFE ids, the certificate authority, tokens, and checks on certificates.
 
 mod authority;
+mod chain;
 mod check;
+mod csr;
+mod jwt;
+mod live;
+mod material;
 mod pem;
 mod signer;
 mod spiffe;
 mod tls;
 
-pub use authority::{Authority, Issued, LoadError};
+pub use authority::{Authority, Issued};
+pub use chain::Certificate;
 pub use check::{check_crl, check_key_pair, check_roots};
+pub use csr::{CsrError, RequestedKey};
+pub use jwt::{Claims, KeySet, KeySetError, Token, TokenError};
+pub use live::LiveAuthority;
+pub use material::{LoadError, Material};
 pub use spiffe::{InvalidSpiffeId, SpiffeId};
 
 /// Why some PEM text is unusable. It never quotes the text.
@@ -28,6 +38,10 @@ pub enum Error {
     NotAnAuthority,
     #[error("the certificate does not lead to a root in root-cert.pem: {0}")]
     Untrusted(String),
+    #[error("a certificate in it expired on {0}")]
+    Expired(String),
+    #[error("a certificate in it is not valid until {0}")]
+    NotYetValid(String),
     #[error("a certificate cannot be issued: {0}")]
     Issue(String),
 }

@@ -1,8 +1,7 @@
 //! Signing certificates under a CA's exact name.
 
-use rcgen::{CertificateParams, Issuer, KeyIdMethod, KeyPair, SigningKey};
+use rcgen::{CertificateParams, Issuer, KeyIdMethod, KeyPair, PublicKeyData, SignatureAlgorithm, SigningKey};
 use rustls::pki_types::CertificateDer;
-use time::OffsetDateTime;
 use x509_parser::asn1_rs::{Any, FromDer};
 use x509_parser::extensions::ParsedExtension;
 
@@ -13,10 +12,28 @@ const BIT_STRING: u8 = 0x03;
 
 pub(crate) struct Signer {
     /// Has a placeholder for a name: rcgen keeps one value per attribute, so it cannot spell `DC=corp, DC=example`.
-    issuer: Issuer<'static, KeyPair>,
+    issuer: Issuer<'static, Drafting>,
     name: Vec<u8>,
     has_key_id: bool,
-    expires: OffsetDateTime,
+}
+
+/// A key that leaves drafts unsigned, so that a certificate costs one signature.
+struct Drafting(KeyPair);
+
+impl PublicKeyData for Drafting {
+    fn der_bytes(&self) -> &[u8] {
+        self.0.der_bytes()
+    }
+
+    fn algorithm(&self) -> &'static SignatureAlgorithm {
+        self.0.algorithm()
+    }
+}
+
+impl SigningKey for Drafting {
+    fn sign(&self, _: &[u8]) -> Result<Vec<u8>, rcgen::Error> {
+        Ok(Vec::new())
+    }
 }
 
 impl Signer {
@@ -33,18 +50,21 @@ impl Signer {
         let has_key_id = key_id.is_some();
         let mut params = CertificateParams::default();
         params.key_identifier_method = KeyIdMethod::PreSpecified(key_id.unwrap_or_default());
-        let (name, expires) = (certificate.subject().as_raw().to_vec(), certificate.validity().not_after.to_datetime());
-        Ok(Self { issuer: Issuer::new(params, key), name, has_key_id, expires })
+        let name = certificate.subject().as_raw().to_vec();
+        Ok(Self { issuer: Issuer::new(params, Drafting(key)), name, has_key_id })
     }
 
-    pub(crate) fn sign(&self, mut params: CertificateParams, key: &KeyPair) -> Result<CertificateDer<'static>, Error> {
-        params.not_after = params.not_after.min(self.expires);
+    pub(crate) fn sign(
+        &self,
+        mut params: CertificateParams,
+        key: &impl PublicKeyData,
+    ) -> Result<CertificateDer<'static>, Error> {
         params.use_authority_key_identifier_extension = self.has_key_id;
         let draft = params.signed_by(key, &self.issuer)?;
         self.rename(draft.der())
     }
 
-    /// Puts the CA's name in the draft's issuer field, and signs it again.
+    /// Puts the CA's name in the draft's issuer field, and signs it.
     fn rename(&self, draft: &[u8]) -> Result<CertificateDer<'static>, Error> {
         let misshapen = || Error::Issue("its draft has an unexpected layout".into());
         let mut fields = elements(draft).and_then(|parts| elements(parts.first()?)).ok_or_else(misshapen)?;
@@ -53,7 +73,7 @@ impl Signer {
         *issuer = &self.name;
         let body = encode(SEQUENCE, &fields);
         let no_unused_bits = [0];
-        let signature = encode(BIT_STRING, &[&no_unused_bits, &self.issuer.key().sign(&body)?]);
+        let signature = encode(BIT_STRING, &[&no_unused_bits, &self.issuer.key().0.sign(&body)?]);
         Ok(encode(SEQUENCE, &[&body, algorithm, &signature]).into())
     }
 }

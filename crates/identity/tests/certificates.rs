@@ -69,10 +69,10 @@ fn errors_name_the_file_at_fault() {
     folder.certify("-subj /O=mesh");
     folder.shell("openssl req -x509 -key ca-key.pem -subj /O=other > root-cert.pem");
     assert!(folder.load_error().starts_with("cannot use ca-cert.pem: the certificate does not lead to a root"));
-    folder.shell("rm root-cert.pem");
-    assert!(folder.load_error().starts_with("cannot read root-cert.pem"));
     folder.shell("cp root-key.pem ca-key.pem");
     assert_eq!(folder.load_error(), "cannot use ca-key.pem: the private key does not belong to the certificate");
+    folder.shell("rm root-cert.pem");
+    assert!(folder.load_error().starts_with("cannot read root-cert.pem"));
 }
 
 #[test]

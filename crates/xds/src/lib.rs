@@ -14,4 +14,6 @@ mod server;
 pub use grpc::{Code, Status};
 pub use node::{Locality, Node};
 pub use resource::{Chunk, Page, Resource, ResourceType, SINGLETON, Table, Variant, Version, View};
-pub use server::{Event, Feed, Peer, Server, StreamId};
+pub use server::{
+    Authenticator, Credentials, Event, Feed, OpenStream, Outcome, Peer, Server, StreamId, UnaryMethod, Uptake,
+};

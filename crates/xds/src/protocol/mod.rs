@@ -18,6 +18,7 @@ pub(crate) use request::{MAX_REQUEST_BYTES, Request};
 pub(crate) use response::Response;
 pub(crate) use subscription::WILDCARD;
 
+use crate::Uptake;
 use crate::grpc::Status;
 use crate::resource::{Resource, ResourceType, Table, Variant, Version, View};
 use awaited::Awaited;
@@ -103,6 +104,10 @@ impl Session {
             self.watches[ResourceType::Endpoints].awaited = Awaited::default();
         }
         Ok(())
+    }
+
+    pub(crate) fn uptake(&self, kind: ResourceType) -> Uptake {
+        self.watches[kind].uptake()
     }
 
     pub(crate) fn next_demand(&mut self) -> Option<Demand> {

@@ -5,9 +5,10 @@ use tokio::time::Instant;
 use super::awaited::Awaited;
 use super::request::{MAX_NAMES, Request, too_many_names};
 use super::subscription::{Subscription, WILDCARD};
+use crate::Uptake;
 use crate::grpc::Status;
 use crate::names::{Bits, Name, NameId};
-use crate::resource::{Resource, ResourceType, Table, Variant, Version};
+use crate::resource::{Resource, ResourceType, SINGLETON, Table, Variant, Version};
 
 /// The client has the subscribed part of `cursor`, less what it is owed, and also what is `lingering`.
 #[derive(Default)]
@@ -19,6 +20,8 @@ pub(super) struct Watch {
     /// Nonces count the responses.
     pub(super) sent: u64,
     pub(super) answered: u64,
+    /// Whether the last answer was a rejection.
+    rejected: bool,
     pub(super) awaited: Awaited,
     pub(super) held_since: Option<Instant>,
 }
@@ -118,9 +121,24 @@ impl Watch {
         if let Some(nonce) = request.nonce.parse().ok().filter(|nonce| (self.answered + 1..=self.sent).contains(nonce))
         {
             self.answered = nonce;
+            self.rejected = request.rejection.is_some();
             self.awaited.answered(nonce);
         }
         Ok(first || changed)
+    }
+
+    /// Only for a type whose one resource is [`SINGLETON`].
+    pub(super) fn uptake(&self) -> Uptake {
+        let names = &self.subscription.names;
+        if !self.subscription.wildcard && (names.is_empty() || !names.contains(Name::new(SINGLETON).id())) {
+            Uptake::Unsubscribed
+        } else if self.sent == 0 || self.answered < self.sent || self.subscription.owes_anything() {
+            Uptake::Pending
+        } else if self.rejected {
+            Uptake::Rejected
+        } else {
+            Uptake::Acknowledged(self.cursor.version())
+        }
     }
 
     pub(super) fn is_current(&self, table: &Table) -> bool {

@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::connection::Stopping;
 use super::feed::Latest;
 use super::metrics::Counted;
-use super::{Event, Feed, Peer, Server, StreamId};
+use super::{Event, Feed, Peer, Server, StreamId, Uptake};
 use crate::grpc::{self, Code, Frame, Reader, Status};
 use crate::protocol::{Demand, MAX_REQUEST_BYTES, Request, Session};
-use crate::{ResourceType, Table, Variant};
+use crate::{Node, ResourceType, Table, Variant};
 
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -59,6 +59,8 @@ struct Stream {
     session: Session,
     feed: Feed,
     may_have_secrets: bool,
+    /// What the roster says.
+    trust_bundle: Uptake,
     _counted: Counted,
 }
 
@@ -66,16 +68,18 @@ impl Stream {
     fn open(server: Server, variant: Variant, peer: Peer, first: Bytes) -> Result<Self, Status> {
         let request = Request::parse(variant, &first)?;
         let node = request.node.ok_or_else(|| Status::new(Code::InvalidArgument, "the first request has no node"))?;
-        let node = wire::Node::decode(node)?.into();
+        let node = Node::from(wire::Node::decode(node)?);
         let mut stream = Self {
-            id: StreamId(server.0.next_stream.fetch_add(1, Ordering::Relaxed)),
+            id: StreamId(server.shared.next_stream.fetch_add(1, Ordering::Relaxed)),
             variant,
             session: Session::new(variant),
             feed: Feed::default(),
             may_have_secrets: peer.identity.is_some(),
-            _counted: Counted::new(&server.0.metrics.streams),
+            trust_bundle: Uptake::Unsubscribed,
+            _counted: Counted::new(&server.shared.metrics.streams),
             server,
         };
+        stream.server.shared.roster.add(stream.id, &node.id, peer.identity.clone());
         stream.report(Event::Opened { stream: stream.id, node, peer, feed: stream.feed.clone() });
         stream.receive(request)?;
         Ok(stream)
@@ -108,10 +112,14 @@ impl Stream {
             if writing.is_none()
                 && let Some(response) = self.session.poll(Instant::now())
             {
-                let metrics = &self.server.0.metrics;
+                let metrics = &self.server.shared.metrics;
                 metrics.pushes[response.kind].inc();
                 metrics.sent_bytes[response.kind].inc_by(response.remaining() as u64);
                 writing = Some(grpc::send(responses, response)?);
+            }
+            let uptake = self.session.uptake(ResourceType::TrustBundle);
+            if std::mem::replace(&mut self.trust_bundle, uptake) != uptake {
+                self.server.shared.roster.update(self.id, uptake);
             }
             deadline = self.session.deadline().filter(|_| writing.is_none());
             if let Some(deadline) = deadline {
@@ -131,19 +139,20 @@ impl Stream {
     fn receive(&mut self, request: Request<'_>) -> Result<(), Status> {
         self.session.receive(&request)?;
         if let (Some(kind), Some(message)) = (request.kind, request.rejection) {
-            self.server.0.metrics.rejects[kind].inc();
+            self.server.shared.metrics.rejects[kind].inc();
             self.report(Event::Rejected { stream: self.id, kind, message });
         }
         Ok(())
     }
 
     fn report(&self, event: Event) {
-        (self.server.0.report)(event);
+        (self.server.shared.report)(event);
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.server.shared.roster.remove(self.id);
         self.report(Event::Closed { stream: self.id });
     }
 }

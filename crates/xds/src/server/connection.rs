@@ -6,17 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use h2::server::Connection;
-use lateen_identity::SpiffeId;
 use rustls::ServerConfig;
+use rustls::pki_types::CertificateDer;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::Server;
 use super::cork::{Cork, Socket};
 use super::metrics::Counted;
-use super::{Peer, Server, ads, method_path};
-use crate::Variant;
 use crate::grpc::{self, Code, Frame, Status};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -24,6 +23,8 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// Envoy answers pings on the thread that applies configuration, which a large update can occupy for long.
 const PING_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_STREAMS: u32 = 128;
+/// A call may be at work for a while after its stream was reset, so the limit on streams does not bound them.
+const MAX_CALLS: usize = 2 * MAX_STREAMS as usize;
 const MAX_HEADER_BYTES: u32 = 64 * 1024;
 /// Lets a long list of names arrive in one go, so that its first part does not sit in memory for a round trip.
 const WINDOW: u32 = 1 << 20;
@@ -33,10 +34,13 @@ pub(super) type Stopping = watch::Receiver<()>;
 
 /// Who is at the other end.
 #[derive(Clone)]
-struct Caller {
-    peer: Peer,
-    encrypted: bool,
+pub(super) struct Caller {
+    pub(super) address: SocketAddr,
+    /// `None` on a plaintext port.
+    pub(super) certificates: Option<Certificates>,
 }
+
+type Certificates = Arc<[CertificateDer<'static>]>;
 
 pub(super) async fn serve(
     server: Server,
@@ -45,19 +49,18 @@ pub(super) async fn serve(
     tls: Option<Arc<ServerConfig>>,
     mut stopping: Stopping,
 ) {
-    let _counted = Counted::new(&server.0.metrics.connections);
-    let encrypted = tls.is_some();
+    let _counted = Counted::new(&server.shared.metrics.connections);
     // Boxed, so that the task does not keep the handshake's size for life.
     let opened = tokio::select! {
         opened = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake(socket, tls))) => opened,
         _ = stopping.changed() => return,
     };
-    let (mut connection, cork, identity) = match opened {
+    let (mut connection, cork, certificates) = match opened {
         Ok(Ok(opened)) => opened,
         Ok(Err(error)) => return tracing::debug!(%address, %error, "an xDS handshake failed"),
         Err(_) => return tracing::debug!(%address, "an xDS handshake timed out"),
     };
-    let caller = Caller { peer: Peer { address, identity }, encrypted };
+    let caller = Caller { address, certificates };
     let mut calls = JoinSet::new();
     let outcome = cork.drive(accept_calls(&server, &mut connection, &caller, &mut calls, stopping)).await;
     if let Err(error) = outcome.map_err(Status::from).flatten() {
@@ -69,15 +72,14 @@ pub(super) async fn serve(
 async fn handshake(
     socket: TcpStream,
     tls: Option<Arc<ServerConfig>>,
-) -> Result<(Connection<Cork, Frame>, Cork, Option<SpiffeId>), Status> {
+) -> Result<(Connection<Cork, Frame>, Cork, Option<Certificates>), Status> {
     socket.set_nodelay(true)?;
-    let (socket, identity): (Box<dyn Socket>, _) = match tls {
+    let (socket, certificates): (Box<dyn Socket>, _) = match tls {
         None => (Box::new(socket), None),
         Some(config) => {
             let socket = tokio_rustls::TlsAcceptor::from(config).accept(socket).await?;
-            let leaf = socket.get_ref().1.peer_certificates().and_then(<[_]>::first);
-            let identity = leaf.and_then(SpiffeId::from_certificate);
-            (Box::new(socket), identity)
+            let certificates = socket.get_ref().1.peer_certificates().unwrap_or_default().into();
+            (Box::new(socket), Some(certificates))
         }
     };
     let cork = Cork::new(socket);
@@ -87,7 +89,7 @@ async fn handshake(
         .max_concurrent_streams(MAX_STREAMS)
         .max_header_list_size(MAX_HEADER_BYTES)
         .handshake(cork.clone());
-    Ok((cork.drive(handshake).await??, cork, identity))
+    Ok((cork.drive(handshake).await??, cork, certificates))
 }
 
 async fn accept_calls(
@@ -113,32 +115,14 @@ async fn accept_calls(
             Some(_) = calls.join_next() => {}
             call = connection.accept() => {
                 let Some((request, mut respond)) = call.transpose()? else { return Ok(()) };
-                match admit(&request, caller) {
-                    Ok(variant) => {
-                        let (body, peer) = (request.into_body(), caller.peer.clone());
-                        calls.spawn(ads::serve(server.clone(), variant, body, respond, peer, stopping.clone()));
-                    }
-                    Err(status) => grpc::refuse(&mut respond, &status),
+                if calls.len() < MAX_CALLS {
+                    calls.spawn(super::calls::serve(server.clone(), request, respond, caller.clone(), stopping.clone()));
+                } else {
+                    grpc::refuse(&mut respond, &Status::new(Code::ResourceExhausted, "too many calls at once"));
                 }
             }
         }
     }
-}
-
-/// Finds the method that a call is for, and checks that the caller may use it.
-fn admit(request: &http::Request<h2::RecvStream>, caller: &Caller) -> Result<Variant, Status> {
-    let media = request.headers().get(http::header::CONTENT_TYPE);
-    let is_grpc = media.is_some_and(|media| media.as_bytes().starts_with(grpc::GRPC.as_bytes()));
-    if request.method() != http::Method::POST || !is_grpc {
-        return Err(Status::new(Code::InvalidArgument, "this port speaks only gRPC"));
-    }
-    let path = request.uri().path();
-    let variant = [Variant::Delta, Variant::StateOfTheWorld].into_iter().find(|variant| method_path(*variant) == path);
-    let variant = variant.ok_or_else(|| Status::new(Code::Unimplemented, format!("there is no method {path}")))?;
-    if caller.encrypted && caller.peer.identity.is_none() {
-        return Err(Status::new(Code::Unauthenticated, "this port needs a mesh certificate with a SPIFFE id"));
-    }
-    Ok(variant)
 }
 
 /// Returns when the peer no longer answers.

@@ -16,7 +16,7 @@ pub struct StreamId(pub u64);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Peer {
     pub address: SocketAddr,
-    /// Proven by a certificate. `None` on a plaintext port.
+    /// Proven by a certificate or a token. `None` on a plaintext port.
     pub identity: Option<SpiffeId>,
 }
 

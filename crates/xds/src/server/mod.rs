@@ -1,10 +1,12 @@
 //! The ports: accepting connections, and handing each gRPC call to its service.
 
 mod ads;
+mod calls;
 mod connection;
 mod cork;
 mod feed;
 mod metrics;
+mod roster;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,10 +19,14 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub use calls::{Authenticator, Credentials, Outcome, UnaryMethod};
 pub use feed::{Event, Feed, Peer, StreamId};
+pub use roster::{OpenStream, Uptake};
 
 use crate::Variant;
+use calls::Services;
 use metrics::Metrics;
+use roster::Roster;
 
 /// Per port. Further connections wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 100_000;
@@ -38,19 +44,44 @@ pub(crate) fn method_path(variant: Variant) -> &'static str {
 
 /// The discovery service. Clones share their callback, metrics and stream numbers, and can serve different ports.
 #[derive(Clone)]
-pub struct Server(Arc<Shared>);
+pub struct Server {
+    shared: Arc<Shared>,
+    services: Arc<Services>,
+}
 
 struct Shared {
     report: Box<dyn Fn(Event) + Send + Sync>,
     metrics: Metrics,
     next_stream: AtomicU64,
+    roster: Roster,
 }
 
 impl Server {
     /// `report` runs on the runtime's threads, so it must not block.
     pub fn new(registry: &mut Registry, report: impl Fn(Event) + Send + Sync + 'static) -> Self {
         let metrics = Metrics::register(registry);
-        Self(Arc::new(Shared { report: Box::new(report), metrics, next_stream: AtomicU64::new(1) }))
+        let shared =
+            Shared { report: Box::new(report), metrics, next_stream: AtomicU64::new(1), roster: Roster::default() };
+        Self { shared: Arc::new(shared), services: Arc::default() }
+    }
+
+    /// Lets `authenticator` judge each call on a TLS port. Without one, the handshake's certificate alone counts.
+    #[must_use]
+    pub fn with_authenticator(mut self, authenticator: Arc<dyn Authenticator>) -> Self {
+        Arc::make_mut(&mut self.services).authenticator = Some(authenticator);
+        self
+    }
+
+    /// Serves a further method on TLS ports.
+    #[must_use]
+    pub fn with_method(mut self, method: Arc<dyn UnaryMethod>) -> Self {
+        Arc::make_mut(&mut self.services).methods.push(method);
+        self
+    }
+
+    /// The discovery streams on all ports, oldest first.
+    pub fn open_streams(&self) -> Vec<OpenStream> {
+        self.shared.roster.list()
     }
 
     /// Serves a port until `shutdown` resolves, then sends its clients away and returns.
