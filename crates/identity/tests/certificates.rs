@@ -5,7 +5,9 @@ use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
-use lateen_identity::{Authority, Error, SpiffeId, check_crl, check_key_pair, check_roots};
+use lateen_identity::{Authority, CsrError, Error, RequestedKey, SpiffeId, check_crl, check_key_pair, check_roots};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 const PKCS1: &str = "genrsa -traditional 2048";
 const SEC1: &str = "ecparam -name prime256v1 -genkey";
@@ -33,8 +35,13 @@ impl Folder {
     }
 
     fn shell(&self, script: &str) {
+        self.shell_output(script);
+    }
+
+    fn shell_output(&self, script: &str) -> String {
         let output = Command::new("sh").args(["-ec", script]).current_dir(&self.0).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
@@ -106,4 +113,72 @@ fn issued_keys_are_on_the_curve_that_envoy_offers() {
     let id = "spiffe://mesh/ns/shop/sa/web".parse().unwrap();
     let issued = Authority::self_signed("mesh").unwrap().issue(&id, Duration::from_secs(60)).unwrap();
     assert_eq!(rcgen::KeyPair::try_from(&issued.key).unwrap().algorithm(), &rcgen::PKCS_ECDSA_P256_SHA256);
+}
+
+#[test]
+fn an_expired_certificate_is_named() {
+    let folder = Folder::new(SEC1);
+    let expired = |key_file| {
+        let key = folder.shell_output(&format!("openssl pkey -in {key_file}"));
+        let mut params = rcgen::CertificateParams::default();
+        params.distinguished_name = rcgen::DistinguishedName::new();
+        params.distinguished_name.push(rcgen::DnType::OrganizationName, "root");
+        params.not_after = rcgen::date_time_ymd(2001, 1, 1);
+        params.self_signed(&rcgen::KeyPair::from_pem(&key).unwrap()).unwrap().pem()
+    };
+    folder.shell(": > cert-chain.pem");
+    for (file, key_file) in [("root-cert.pem", "root-key.pem"), ("ca-cert.pem", "ca-key.pem")] {
+        fs::write(folder.0.path().join(file), expired(key_file)).unwrap();
+        let error = folder.load_error();
+        assert!(error.starts_with(&format!("cannot use {file}: a certificate in it expired on Jan")), "{error}");
+    }
+}
+
+#[test]
+fn a_request_needs_a_strong_key_and_its_signature() {
+    let folder = Folder::new(PKCS1);
+    folder.certify("-subj /O=mesh -days 2");
+    let request =
+        |make_key| folder.shell_output(&format!("openssl {make_key} > key; openssl req -new -key key -subj /O=a"));
+    let (authority, id) = (Authority::load(folder.0.path()).unwrap(), "spiffe://mesh/ns/shop/sa/web".parse().unwrap());
+    for make_key in [PKCS1, SEC1, PKCS8] {
+        let key = RequestedKey::from_csr(&request(make_key)).unwrap();
+        let chain = authority.certify(&id, &key, Duration::MAX).unwrap();
+        assert_eq!(
+            chain[1..],
+            [folder.read("ca-cert.pem"), folder.read("root-cert.pem")].map(|pem| String::from_utf8(pem).unwrap())
+        );
+        assert_eq!(check_key_pair(chain[0].as_bytes(), &folder.read("key")), Ok(()));
+        fs::write(folder.0.path().join("leaf"), &chain[0]).unwrap();
+        folder.shell("openssl verify -purpose sslclient -CAfile root-cert.pem -untrusted ca-cert.pem leaf");
+        let [leaf, signer] = ["leaf", "ca-cert.pem"]
+            .map(|file| folder.shell_output(&format!("openssl x509 -noout -enddate -in {file}")));
+        assert_eq!(leaf, signer);
+    }
+    for make_key in ["genrsa 2040", "genpkey -algorithm ed25519", "ecparam -name secp256k1 -genkey"] {
+        assert_eq!(RequestedKey::from_csr(&request(make_key)).err(), Some(CsrError::UnsupportedKey), "{make_key}");
+    }
+    let altered = "openssl req -new -key ca-key.pem -subj /O=before -outform der | LC_ALL=C sed s/before/after_/ | openssl req -inform der";
+    assert_eq!(RequestedKey::from_csr(&folder.shell_output(altered)).err(), Some(CsrError::BadSignature));
+    assert_eq!(RequestedKey::from_csr("hello").err(), Some(CsrError::Malformed));
+}
+
+#[test]
+fn only_one_whole_uri_on_a_client_certificate_is_an_identity() {
+    let folder = Folder::new(SEC1);
+    let authority = Authority::load(folder.0.path()).unwrap();
+    let identify = |names: &str, usage: &str, ca: &str| {
+        let leaf = folder.shell_output(&format!(
+            "openssl req -x509 -key root-key.pem -subj /O=a -CA ca-cert.pem -CAkey ca-key.pem \
+             -addext basicConstraints=CA:{ca} -addext extendedKeyUsage={usage} -addext subjectAltName={names}"
+        ));
+        let chain = [leaf.into_bytes(), folder.read("ca-cert.pem")].concat();
+        authority.identify(&CertificateDer::pem_slice_iter(&chain).map(Result::unwrap).collect::<Vec<_>>()).is_some()
+    };
+    let id = "spiffe://mesh/ns/shop/sa/web";
+    assert!(identify(&format!("URI:{id}"), "clientAuth", "FALSE"));
+    assert!(!identify(&format!("URI:{id}"), "serverAuth", "FALSE"));
+    assert!(!identify(&format!("URI:{id}"), "clientAuth", "TRUE"));
+    assert!(!identify(&format!("DNS:{id}"), "clientAuth", "FALSE"));
+    assert!(!identify(&format!("URI:{id},URI:{id}2"), "clientAuth", "FALSE"));
 }

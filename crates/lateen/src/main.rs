@@ -1,5 +1,6 @@
 //! The command line. Each subcommand is a module with its `Args` and a `run`.
 
+mod ca;
 mod validate;
 
 use std::process::ExitCode;
@@ -16,12 +17,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Manage the certificate authority
+    Ca(ca::Args),
     /// Check that each resource in some manifests is valid by itself
     Validate(validate::Args),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     match Cli::parse().command {
+        Command::Ca(args) => ca::run(&args),
         Command::Validate(args) => validate::run(&args),
     }
 }

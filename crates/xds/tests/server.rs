@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use lateen_identity::{Authority, Issued, SpiffeId};
-use lateen_xds::ResourceType::{Listener, Route, Secret};
+use lateen_xds::ResourceType::{Listener, Route, Secret, TrustBundle};
 use lateen_xds::client::Client;
 use lateen_xds::{
-    Chunk, Code, Event, Feed, Node, Page, Peer, Resource, ResourceType, Server, Status, Table, Variant, View,
+    Chunk, Code, Event, Feed, Node, Page, Peer, Resource, ResourceType, SINGLETON, Server, Status, Table, Uptake,
+    Variant, View,
 };
 use prometheus_client::registry::Registry;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -24,6 +25,7 @@ struct Port {
     address: SocketAddr,
     events: mpsc::UnboundedReceiver<Event>,
     registry: Registry,
+    server: Server,
     stop: oneshot::Sender<()>,
     served: JoinHandle<()>,
 }
@@ -35,8 +37,8 @@ impl Port {
         let ((report, events), (stop, stopped)) = (mpsc::unbounded_channel(), oneshot::channel());
         let server = Server::new(&mut registry, move |event| drop(report.send(event)));
         let tls = authority.map(|authority| authority.server_config(&["istiod"]).unwrap());
-        let served = tokio::spawn(server.serve(listener, tls, async { stopped.await.unwrap_or_default() }));
-        Self { address, events, registry, stop, served }
+        let served = tokio::spawn(server.clone().serve(listener, tls, async { stopped.await.unwrap_or_default() }));
+        Self { address, events, registry, server, stop, served }
     }
 
     async fn socket(&self) -> TcpStream {
@@ -54,6 +56,16 @@ impl Port {
         let connector = tokio_rustls::TlsConnector::from(authority.client_config(credential).unwrap());
         let socket = connector.connect("istiod".try_into().unwrap(), self.socket().await).await?;
         Client::connect(socket, Variant::Delta, node()).await
+    }
+
+    /// Returns when there is one stream, and it is this far with the trust bundle.
+    async fn reaches(&self, uptake: Uptake) {
+        let reached = async {
+            while !matches!(&self.server.open_streams()[..], [open] if open.trust_bundle == uptake) {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        assert!(tokio::time::timeout(Duration::from_secs(60), reached).await.is_ok(), "never {uptake:?}");
     }
 
     async fn opened(&mut self) -> (Peer, Feed) {
@@ -189,5 +201,31 @@ async fn a_silent_peer_is_dropped() {
         let start = tokio::time::Instant::now();
         let _ = socket.read_to_end(&mut Vec::new()).await;
         assert!(start.elapsed() >= Duration::from_secs(10));
+    }
+}
+
+#[tokio::test]
+async fn the_server_knows_which_trust_bundle_a_stream_has_applied() {
+    let mut port = Port::open(None).await;
+    let bundle = |text: &'static str| {
+        Table::new(vec![Page::new(vec![Resource::new(TrustBundle, SINGLETON, vec![Chunk::new(text, [])])])])
+    };
+    for variant in [Variant::Delta, Variant::StateOfTheWorld] {
+        let (mut client, feed) = port.client(variant, Route).await;
+        port.reaches(Uptake::Unsubscribed).await;
+        client.subscribe(TrustBundle, ["*"]);
+        feed.publish(View::default().with(TrustBundle, bundle("a")));
+        while client.next().await.unwrap().kind != TrustBundle {}
+        port.reaches(Uptake::Acknowledged(bundle("a").version())).await;
+        let second = View::default().with(TrustBundle, bundle("b"));
+        feed.publish(second.clone());
+        let update = client.receive().await.unwrap();
+        port.reaches(Uptake::Pending).await;
+        client.reject(&update, "not now");
+        port.reaches(Uptake::Rejected).await;
+        client.reconnect(port.socket().await).await.unwrap();
+        port.opened().await.1.publish(second);
+        while client.next().await.unwrap().sent != [SINGLETON] {}
+        port.reaches(Uptake::Acknowledged(bundle("b").version())).await;
     }
 }

@@ -83,7 +83,7 @@ fn hint(progress: &Progress) -> &'static str {
 
 /// Starts, resumes or undoes a rotation, and returns the authority that it leaves in force.
 ///
-/// `report` hears of each change in progress. The work may be cancelled or killed at any point.
+/// `report` hears the progress at every look. The work may be cancelled or killed at any point.
 pub async fn rotate(args: &Args, mut report: impl FnMut(&Progress)) -> Result<Authority, RotationError> {
     let (path, gate) = (args.ca_dir.as_path(), Gate::new(&args.control)?);
     let _lock = lock(path)?;
@@ -173,12 +173,10 @@ async fn wait(
     expected: &Fingerprints,
     report: &mut impl FnMut(&Progress),
 ) -> Result<(), RotationError> {
-    let (start, mut complete_since, mut reported) = (Instant::now(), None, None);
+    let (start, mut complete_since) = (Instant::now(), None);
     loop {
         let progress = gate.progress(step, expected).await;
-        if reported.as_ref() != Some(&progress) {
-            report(&progress);
-        }
+        report(&progress);
         if progress.is_complete(args.leave_behind) {
             if complete_since.get_or_insert_with(Instant::now).elapsed() >= args.settle {
                 return Ok(());
@@ -188,7 +186,6 @@ async fn wait(
         } else {
             complete_since = None;
         }
-        reported = Some(progress);
         sleep(POLL_INTERVAL).await;
     }
 }
