@@ -35,18 +35,3 @@ impl ::prost::Name for Rbac {
         "type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBAC".into()
     }
 }
-#[derive(Clone, PartialEq, ::prost::Message)]
-pub struct RbacPerRoute {
-    #[prost(message, optional, tag = "2")]
-    pub rbac: ::core::option::Option<Rbac>,
-}
-impl ::prost::Name for RbacPerRoute {
-    const NAME: &'static str = "RBACPerRoute";
-    const PACKAGE: &'static str = "envoy.extensions.filters.http.rbac.v3";
-    fn full_name() -> ::prost::alloc::string::String {
-        "envoy.extensions.filters.http.rbac.v3.RBACPerRoute".into()
-    }
-    fn type_url() -> ::prost::alloc::string::String {
-        "type.googleapis.com/envoy.extensions.filters.http.rbac.v3.RBACPerRoute".into()
-    }
-}

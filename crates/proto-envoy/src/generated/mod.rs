@@ -125,9 +125,9 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.cors.v3.rs");
                     }
                 }
-                pub mod dynamic_forward_proxy {
+                pub mod ext_authz {
                     pub mod v3 {
-                        include!("envoy.extensions.filters.http.dynamic_forward_proxy.v3.rs");
+                        include!("envoy.extensions.filters.http.ext_authz.v3.rs");
                     }
                 }
                 pub mod fault {
@@ -145,6 +145,11 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.grpc_web.v3.rs");
                     }
                 }
+                pub mod jwt_authn {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.jwt_authn.v3.rs");
+                    }
+                }
                 pub mod rbac {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.rbac.v3.rs");
@@ -158,11 +163,6 @@ pub mod envoy {
                 pub mod set_filter_state {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.set_filter_state.v3.rs");
-                    }
-                }
-                pub mod stateful_session {
-                    pub mod v3 {
-                        include!("envoy.extensions.filters.http.stateful_session.v3.rs");
                     }
                 }
             }
@@ -194,34 +194,19 @@ pub mod envoy {
                 }
             }
             pub mod network {
+                pub mod ext_authz {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.network.ext_authz.v3.rs");
+                    }
+                }
                 pub mod http_connection_manager {
                     pub mod v3 {
                         include!("envoy.extensions.filters.network.http_connection_manager.v3.rs");
                     }
                 }
-                pub mod mongo_proxy {
-                    pub mod v3 {
-                        include!("envoy.extensions.filters.network.mongo_proxy.v3.rs");
-                    }
-                }
                 pub mod rbac {
                     pub mod v3 {
                         include!("envoy.extensions.filters.network.rbac.v3.rs");
-                    }
-                }
-                pub mod redis_proxy {
-                    pub mod v3 {
-                        include!("envoy.extensions.filters.network.redis_proxy.v3.rs");
-                    }
-                }
-                pub mod set_filter_state {
-                    pub mod v3 {
-                        include!("envoy.extensions.filters.network.set_filter_state.v3.rs");
-                    }
-                }
-                pub mod sni_cluster {
-                    pub mod v3 {
-                        include!("envoy.extensions.filters.network.sni_cluster.v3.rs");
                     }
                 }
                 pub mod sni_dynamic_forward_proxy {
@@ -244,18 +229,6 @@ pub mod envoy {
                     }
                 }
             }
-            pub mod stateful_session {
-                pub mod cookie {
-                    pub mod v3 {
-                        include!("envoy.extensions.http.stateful_session.cookie.v3.rs");
-                    }
-                }
-                pub mod header {
-                    pub mod v3 {
-                        include!("envoy.extensions.http.stateful_session.header.v3.rs");
-                    }
-                }
-            }
         }
         pub mod load_balancing_policies {
             pub mod common {
@@ -266,21 +239,6 @@ pub mod envoy {
             pub mod least_request {
                 pub mod v3 {
                     include!("envoy.extensions.load_balancing_policies.least_request.v3.rs");
-                }
-            }
-            pub mod maglev {
-                pub mod v3 {
-                    include!("envoy.extensions.load_balancing_policies.maglev.v3.rs");
-                }
-            }
-            pub mod random {
-                pub mod v3 {
-                    include!("envoy.extensions.load_balancing_policies.random.v3.rs");
-                }
-            }
-            pub mod ring_hash {
-                pub mod v3 {
-                    include!("envoy.extensions.load_balancing_policies.ring_hash.v3.rs");
                 }
             }
             pub mod round_robin {
@@ -294,27 +252,18 @@ pub mod envoy {
                 }
             }
         }
-        pub mod network {
-            pub mod dns_resolver {
-                pub mod cares {
-                    pub mod v3 {
-                        include!("envoy.extensions.network.dns_resolver.cares.v3.rs");
-                    }
-                }
-            }
-        }
-        pub mod request_id {
-            pub mod uuid {
-                pub mod v3 {
-                    include!("envoy.extensions.request_id.uuid.v3.rs");
-                }
-            }
-        }
         pub mod retry {
             pub mod host {
                 pub mod previous_hosts {
                     pub mod v3 {
                         include!("envoy.extensions.retry.host.previous_hosts.v3.rs");
+                    }
+                }
+            }
+            pub mod priority {
+                pub mod previous_priorities {
+                    pub mod v3 {
+                        include!("envoy.extensions.retry.priority.previous_priorities.v3.rs");
                     }
                 }
             }
