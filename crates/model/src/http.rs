@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Text;
+use crate::{Application, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct HttpSettings {
@@ -20,6 +20,13 @@ pub struct HttpSettings {
     pub preserve_header_case: bool,
     pub accept_http_10: bool,
     pub idle_timeout: Option<Duration>,
+}
+
+impl HttpSettings {
+    /// What to recognise as HTTP. Anything that would then be refused is better left to pass as TCP.
+    pub fn sniffed(&self) -> Application {
+        if self.accept_http_10 { Application::Http10 } else { Application::Http }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -65,5 +72,6 @@ pub struct AccessLog {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LogFormat {
     Text(Text),
-    Json(Vec<(Text, Text)>),
+    /// The text of a JSON object, whose strings are formats.
+    Json(Text),
 }

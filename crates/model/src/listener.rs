@@ -77,8 +77,10 @@ pub enum Transport {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Application {
-    /// Plaintext that starts like an HTTP request.
+    /// Plaintext that starts like an HTTP/1.1 or HTTP/2 request.
     Http,
+    /// The same, or HTTP/1.0.
+    Http10,
     /// A mesh handshake that announces HTTP.
     MeshHttp,
     /// A mesh handshake that does not.
@@ -123,7 +125,10 @@ impl HttpServer {
 pub enum Routes {
     /// A route table, which can change without disturbing connections.
     Table(Text),
-    Fixed(Arc<VirtualHost>),
+    Fixed {
+        name: Text,
+        host: Arc<VirtualHost>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -166,7 +171,7 @@ impl Listener {
         let mut inspection = Inspection::default();
         for Chain { matches, handler, .. } in self.chains.iter().chain(&self.fallback) {
             if matches.port == port {
-                inspection.http |= matches.application == Some(Application::Http);
+                inspection.http |= matches!(matches.application, Some(Application::Http | Application::Http10));
                 inspection.tls |= matches.transport == Some(Transport::Tls)
                     || !matches.server_names.is_empty()
                     || matches!(handler, Handler::Tcp(tcp) if tcp.resolve_server_name.is_some());

@@ -114,7 +114,7 @@ pub enum StoredIn {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Credential {
-    KeyPair { chain: Arc<[u8]>, key: Private, ocsp_staple: Option<Arc<[u8]>> },
+    KeyPair { chain: Arc<[u8]>, key: Private },
     Roots { certificates: Arc<[u8]>, revocation_list: Option<Arc<[u8]>> },
 }
 

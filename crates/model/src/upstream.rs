@@ -60,6 +60,8 @@ pub struct Upstream {
     pub id: UpstreamId,
     pub discovery: Discovery,
     pub http: HttpVersion,
+    /// The port is declared to speak HTTP, so every mesh handshake can say so.
+    pub http_only: bool,
     pub preserve_header_case: bool,
     pub tls: UpstreamTls,
     /// Absent, the data plane uses its best general one.
@@ -86,6 +88,7 @@ impl Upstream {
             id,
             discovery,
             http: HttpVersion::Http1,
+            http_only: false,
             preserve_header_case: false,
             tls: UpstreamTls::None,
             balancer: None,

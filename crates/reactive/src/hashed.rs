@@ -18,6 +18,12 @@ impl<T: Hash> Hashed<T> {
     }
 }
 
+impl<T: Default + Hash> Default for Hashed<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
 impl<T> Deref for Hashed<T> {
     type Target = T;
 

@@ -1,0 +1,77 @@
+//! Gateways from both API families, as one list of servers, and the listeners and route tables that they make.
+
+mod hosts;
+mod istio;
+mod kube;
+mod listeners;
+mod server;
+
+use std::sync::Arc;
+
+pub(crate) use kube::our_gateway;
+use lateen_api::{Kind, ResourceId};
+pub use listeners::{gateway_surface, relay_slots};
+pub(crate) use server::{Carries, Server};
+
+use crate::{
+    Cx, Engine,
+    proxy::{Selector, Serves, proxy_is_in, selects_proxy},
+    registry::Served,
+    store::{Age, Resources},
+};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Gateway {
+    pub(crate) age: Age,
+    pub(crate) runs_on: RunsOn,
+    pub(crate) servers: Vec<Server>,
+}
+
+/// Which proxies a gateway configures.
+#[derive(Debug, PartialEq)]
+pub(crate) enum RunsOn {
+    /// Those with these labels, in any namespace.
+    Selected(Option<Selector>),
+    /// Those in its own namespace behind one of these services, or else with this label.
+    Behind { services: Vec<lateen_model::Host>, label: Selector },
+}
+
+pub(crate) fn gateway(cx: &Cx, id: &ResourceId) -> Option<Arc<Gateway>> {
+    if id.kind == Kind::Gateway { istio::gateway(cx, id) } else { kube::gateway(cx, id) }.map(Arc::new)
+}
+
+fn by_age(cx: &Cx, id: &ResourceId) -> Vec<((), Age)> {
+    Vec::from_iter(cx.get(gateway, id).map(|gateway| ((), gateway.age.clone())))
+}
+
+/// Oldest first.
+pub(crate) fn gateways(cx: &Cx) -> Vec<Arc<Gateway>> {
+    cx.lookup(by_age, &()).iter().filter_map(|age| cx.get(gateway, &age.id())).collect()
+}
+
+pub(crate) fn add_indexes(engine: &mut Engine) {
+    engine.index::<Resources, _, _>(by_age, |id| matches!(id.kind, Kind::Gateway | Kind::KubeGateway));
+}
+
+/// The proxy's servers, oldest first, each with the port that it listens on. A server names the port of the Service
+/// in front of the proxy, if there is one.
+fn servers_of_proxy(cx: &Cx) -> Vec<(Server, u16)> {
+    let serves = cx.ask(Serves);
+    let mut servers = Vec::new();
+    for gateway in gateways(cx) {
+        let fronts: Vec<&Served> = match &gateway.runs_on {
+            RunsOn::Selected(selector) if selects_proxy(cx, selector.as_ref()) => serves.iter().collect(),
+            RunsOn::Behind { services, label } if proxy_is_in(cx, gateway.age.namespace()) => {
+                match serves.iter().filter(|served| services.contains(&served.service.host)).collect::<Vec<_>>() {
+                    fronts if fronts.is_empty() && !selects_proxy(cx, Some(label)) => continue,
+                    fronts => fronts,
+                }
+            }
+            _ => continue,
+        };
+        let listening =
+            |port| fronts.iter().find(|served| served.port.number == port).map_or(port, |served| served.target);
+        servers.extend(gateway.servers.iter().map(|server| (server.clone(), listening(server.port))));
+    }
+    servers
+}

@@ -1,0 +1,50 @@
+//! Turns resources into the model and diagnostics. It knows nothing of Envoy, and does no I/O.
+//!
+//! Everything here but `grace` is a pure function of stored resources, run by [`lateen_reactive`]. A function of the
+//! form `fn(&Cx, &Key) -> Value` is a derivation: call it through `cx.get` to have its result remembered and shared.
+//!
+//! The public derivations give only model types and opaque keys, so a back end never sees a resource. They are about
+//! the [`Proxy`] that [`identify`] gives, within `cx.about`:
+//!
+//! | for | derivations |
+//! |---|---|
+//! | every proxy | [`scope`], [`service_pages`], [`slots`], [`upstream`], [`endpoints`], [`credential`] |
+//! | a sidecar | [`outbound`], [`inbound`], [`built_in_upstreams`], [`virtual_host`] |
+//! | a gateway | [`gateway_surface`], [`relay_slots`], [`built_in_upstreams`], [`virtual_host`] |
+//! | a gRPC library | [`channel`], [`server_requires_mutual_tls`] |
+
+mod compiler;
+mod credentials;
+mod findings;
+mod gateway;
+mod grace;
+mod pages;
+mod policy;
+mod proxy;
+mod proxyless;
+mod registry;
+mod routing;
+mod sidecar;
+mod spot;
+mod store;
+mod surface;
+mod tls;
+mod upstream;
+mod visibility;
+
+pub use compiler::{Change, Compiler};
+pub use credentials::{ROOTS_SUFFIX, credential};
+pub use findings::{Code, Finding, findings, has_findings};
+pub use gateway::{gateway_surface, relay_slots};
+pub use grace::GRACE;
+pub use pages::Page;
+pub use proxy::{Capture, Claims, Identity, Proxy, Refusal, Role, identify};
+pub use proxyless::{Channel, channel, server_requires_mutual_tls};
+pub use routing::{HostPlan, virtual_host};
+pub use sidecar::{Inbound, Scope, built_in_upstreams, inbound, outbound, scope, service_pages};
+pub use store::{Settings, trust_domain};
+pub use surface::{RouteTable, Surface};
+pub use upstream::{Slot, endpoints, own_deployment, slots, upstream};
+
+pub type Cx<'g> = lateen_reactive::Context<'g, Proxy>;
+pub type Engine = lateen_reactive::Engine<Proxy>;

@@ -1,0 +1,104 @@
+//! PeerAuthentication: whether a workload's port takes mutual TLS, plaintext or both.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use lateen_api::{
+    Kind, Labels, ResourceId,
+    istio::{self, MutualTlsMode},
+};
+use lateen_model::Text;
+use lateen_reactive::Hashed;
+
+use crate::{
+    Cx,
+    proxy::{NamespaceOf, Selector, selector, selects_proxy},
+    spot::Spot,
+    store::{self, Age, object},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum MutualTls {
+    Disabled,
+    #[default]
+    Permissive,
+    Strict,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Modes {
+    pub(crate) general: MutualTls,
+    /// By the workload's own port numbers.
+    pub(crate) ports: BTreeMap<u16, MutualTls>,
+}
+
+impl Modes {
+    pub(crate) fn on_port(&self, port: u16) -> MutualTls {
+        self.ports.get(&port).copied().unwrap_or(self.general)
+    }
+}
+
+/// What is absent is inherited.
+#[derive(Debug, PartialEq)]
+pub(crate) struct PeerPolicy {
+    pub(crate) age: Age,
+    pub(crate) selector: Option<Selector>,
+    general: Option<MutualTls>,
+    ports: BTreeMap<u16, MutualTls>,
+}
+
+pub(crate) fn peer_policy(cx: &Cx, id: &ResourceId) -> Option<Arc<PeerPolicy>> {
+    let object = object!(cx, PeerAuthentication, id)?;
+    let spot = Spot::usable(Kind::PeerAuthentication, &object, &["mtls", "portLevelMtls"])?;
+    // A mode that cannot be read may have been STRICT, so it is.
+    let mode = |spot: Spot, setting: Option<&istio::MutualTls>| match setting.map(|setting| setting.mode) {
+        _ if !spot.is_sound() => Some(MutualTls::Strict),
+        Some(MutualTlsMode::Strict) => Some(MutualTls::Strict),
+        Some(MutualTlsMode::Permissive) => Some(MutualTls::Permissive),
+        Some(MutualTlsMode::Disable) => Some(MutualTls::Disabled),
+        Some(MutualTlsMode::Unset) | None => None,
+    };
+    let selector = selector(object.spec.selector.as_ref().map(|chosen| &chosen.match_labels));
+    let ports = object.spec.port_level_mtls.iter().filter(|(port, _)| selector.is_some() && **port != 0);
+    let ports = ports.filter_map(|(port, setting)| {
+        Some((*port, mode(spot.field("portLevelMtls").key(&port.to_string()), Some(setting))?))
+    });
+    Some(Arc::new(PeerPolicy {
+        age: Age::of(id.kind, &object.meta),
+        general: mode(spot.field("mtls"), object.spec.mtls.as_ref()),
+        ports: ports.collect(),
+        selector,
+    }))
+}
+
+pub(super) fn by_namespace(cx: &Cx, id: &ResourceId) -> Vec<(Text, Age)> {
+    Vec::from_iter(cx.get(peer_policy, id).map(|policy| (id.namespace.clone(), policy.age.clone())))
+}
+
+/// Oldest first.
+pub(crate) fn peer_policies_in(cx: &Cx, namespace: &Text) -> Arc<[Arc<PeerPolicy>]> {
+    cx.lookup(by_namespace, namespace).iter().filter_map(|age| cx.get(peer_policy, &age.id())).collect()
+}
+
+/// The mode of workloads that no policy selects.
+fn modes_of_namespace(cx: &Cx, namespace: &Text) -> MutualTls {
+    let of = |namespace| cx.get(peer_policies_in, namespace).iter().find(|policy| policy.selector.is_none())?.general;
+    let root = store::mesh(cx).spec.root_namespace.clone();
+    of(namespace).or_else(|| of(&root)).unwrap_or_default()
+}
+
+fn modes(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Modes {
+    let inherited = cx.get(modes_of_namespace, namespace);
+    let policies = cx.get(peer_policies_in, namespace);
+    match policies.iter().find(|policy| policy.selector.as_ref().is_some_and(&selects)) {
+        Some(policy) => Modes { general: policy.general.unwrap_or(inherited), ports: policy.ports.clone() },
+        None => Modes { general: inherited, ports: BTreeMap::new() },
+    }
+}
+
+pub(crate) fn modes_of_labels(cx: &Cx, namespace: &Text, labels: &Hashed<Labels>) -> Modes {
+    modes(cx, namespace, |selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
+}
+
+pub(crate) fn modes_of_proxy(cx: &Cx, (): &()) -> Hashed<Modes> {
+    Hashed::new(modes(cx, &cx.ask(NamespaceOf), |selector| selects_proxy(cx, Some(selector))))
+}

@@ -1,0 +1,97 @@
+//! From what a proxy says of itself to what the mesh believes.
+
+use std::{fmt, net::IpAddr, sync::Arc};
+
+use lateen_api::{Kind, Labels, mesh::ProxyConfig};
+use lateen_model::{Locality, Text};
+
+use super::{Capture, Options, Proxy, Role};
+use crate::{
+    Cx,
+    pages::shared,
+    registry::{Placement, served_ports, workload},
+    store::{self, id},
+};
+
+/// What a proxy says of itself, and the identity that its credential proves.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claims {
+    pub role: Role,
+    pub namespace: Text,
+    pub name: Text,
+    pub account: Option<Text>,
+    pub addresses: Vec<IpAddr>,
+    pub labels: Labels,
+    pub locality: Locality,
+    pub node: Text,
+    pub network: Text,
+    /// Replaces the mesh's `defaultConfig`.
+    pub config: Option<Arc<ProxyConfig>>,
+    pub capture: Option<Capture>,
+    /// Istio's `ISTIO_META_` switches, without that prefix.
+    pub switches: Labels,
+    pub proven: Option<Identity>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub trust_domain: Text,
+    pub namespace: Text,
+    pub account: Text,
+}
+
+/// A proxy that claims to be a workload of another identity than it has proven.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    proven: Identity,
+    namespace: Text,
+    name: Text,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { proven, namespace, name } = self;
+        let Identity { trust_domain, namespace: space, account } = proven;
+        write!(f, "the workload {namespace}/{name} is not spiffe://{trust_domain}/ns/{space}/sa/{account}, ")?;
+        f.write_str("the identity that its credential proves")
+    }
+}
+
+/// The proxy's labels and place come from its Pod or WorkloadEntry. Its own word stands in until that is known.
+pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
+    let known = [Kind::Pod, Kind::WorkloadEntry]
+        .into_iter()
+        .find_map(|kind| cx.get(workload, &id(kind, &claims.namespace, &claims.name)));
+    if let Some(proven) = &claims.proven {
+        let mut accounts = claims.account.iter().chain(known.iter().filter_map(|known| known.account.as_ref()));
+        let mesh = &store::mesh(cx).spec;
+        let is_ours =
+            proven.trust_domain == mesh.trust_domain || mesh.trust_domain_aliases.contains(&proven.trust_domain);
+        if !is_ours || proven.namespace != claims.namespace || accounts.any(|account| *account != proven.account) {
+            let (namespace, name) = (claims.namespace.clone(), claims.name.clone());
+            return Err(Refusal { proven: proven.clone(), namespace, name });
+        }
+    }
+
+    let claimed = Placement {
+        locality: claims.locality.clone(),
+        node: claims.node.clone(),
+        network: claims.network.clone(),
+        cluster: store::settings(cx).cluster,
+    };
+    let (labels, placement) = match &known {
+        Some(known) => (Labels::clone(&known.labels), known.placement.clone().or(claimed)),
+        None => (claims.labels.clone(), claimed),
+    };
+    let serves = served_ports(cx, &claims.namespace, &labels, &claims.addresses, known.as_deref());
+    Ok(Proxy {
+        role: claims.role,
+        namespace: claims.namespace.clone(),
+        labels,
+        addresses: claims.addresses.clone(),
+        placement,
+        authenticated: claims.proven.is_some(),
+        serves: shared(cx, serves),
+        options: shared(cx, Options::new(&store::mesh(cx).spec, claims)),
+    })
+}

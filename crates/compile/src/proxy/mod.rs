@@ -1,0 +1,55 @@
+//! The proxy that a derivation runs for: who it is, and what may be asked about it.
+
+mod identify;
+mod options;
+mod questions;
+
+use std::net::IpAddr;
+
+pub use identify::{Claims, Identity, Refusal, identify};
+use lateen_api::Labels;
+use lateen_model::Text;
+use lateen_reactive::Hashed;
+pub use options::Capture;
+pub(crate) use options::Options;
+pub(crate) use questions::*;
+
+use crate::registry::{Placement, Served};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    #[default]
+    Sidecar,
+    Gateway,
+    /// A gRPC library that speaks xDS itself.
+    Grpc,
+}
+
+/// Derivations see this only through questions, so proxies that differ in nothing that matters share every result.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Proxy {
+    role: Role,
+    namespace: Text,
+    labels: Labels,
+    addresses: Vec<IpAddr>,
+    placement: Placement,
+    /// It has proven its identity, so it may be sent secrets.
+    authenticated: bool,
+    serves: Hashed<Vec<Served>>,
+    options: Hashed<Options>,
+}
+
+impl Proxy {
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// A sidecar with no labels, for asking what a namespace sees.
+    pub(crate) fn typical_of(namespace: &Text) -> Self {
+        Self { namespace: namespace.clone(), authenticated: true, ..Self::default() }
+    }
+
+    fn label(&self, key: &str) -> Option<&Text> {
+        self.placement.label(&self.labels, key)
+    }
+}

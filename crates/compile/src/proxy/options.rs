@@ -1,0 +1,196 @@
+//! A proxy's own settings: the mesh's, its ProxyConfig and its switches together.
+
+use std::{sync::Arc, time::Duration};
+
+use lateen_api::mesh::{self, AccessLogEncoding, InterceptionMode, MeshConfig, Normalization, ProxyHeaders};
+use lateen_model::{AccessLog, CertDetails, ForwardClientCert, HttpSettings, LogFormat, PathNormalization, Text};
+use smol_str::format_smolstr;
+
+use super::Claims;
+use crate::store::{non_empty, non_zero};
+
+/// How an application's connections reach its sidecar.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Capture {
+    #[default]
+    Redirect,
+    /// As `Redirect`, but the application sees its callers' addresses.
+    Transparent,
+    /// The application dials the sidecar on purpose.
+    None,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Options {
+    pub(crate) capture: Capture,
+    pub(crate) outbound: Arc<HttpSettings>,
+    pub(crate) inbound: Arc<HttpSettings>,
+    pub(crate) gateway: Arc<HttpSettings>,
+    pub(crate) attempt_count: bool,
+    pub(crate) forwarded_host: bool,
+    pub(crate) idle_timeout: Option<Duration>,
+    pub(crate) sniff_timeout: Option<Duration>,
+    pub(crate) gateway_proxy_protocol: bool,
+    pub(crate) http_proxy_port: Option<u16>,
+    /// It cannot listen on ports below 1024.
+    pub(crate) unprivileged: bool,
+    /// It asks for the endpoints of its own deployment, to balance by zone.
+    pub(crate) self_discovery: bool,
+    pub(crate) access_log: Option<Arc<AccessLog>>,
+}
+
+impl Options {
+    pub(super) fn new(mesh: &MeshConfig, claims: &Claims) -> Self {
+        let config = claims.config.as_deref().unwrap_or(&mesh.default_config);
+        let switch = |name: &str| {
+            claims.switches.get(name).or_else(|| config.proxy_metadata.get(&format_smolstr!("ISTIO_META_{name}")))
+        };
+        let is_on = |name| switch(name).is_some_and(|value| matches!(value.as_str(), "1" | "true"));
+        let headers = config.proxy_headers.clone().unwrap_or_default();
+        let topology = config.gateway_topology.clone().unwrap_or_default();
+        let idle_timeout = switch("IDLE_TIMEOUT").and_then(|text| lateen_api::parse_duration(text));
+
+        let common = HttpSettings {
+            path: path_normalization(mesh.path_normalization.normalization),
+            request_id: !is_disabled(&headers.request_id),
+            debug_headers: !is_disabled(&headers.envoy_debug_headers),
+            forwarded_port: is_enabled(&headers.x_forwarded_port),
+            preserve_header_case: headers.preserve_http1_header_case == Some(true),
+            accept_http_10: is_on("HTTP10"),
+            idle_timeout,
+            server_name: server_name(&headers, "istio-envoy"),
+            ..HttpSettings::default()
+        };
+        let inbound = HttpSettings {
+            client_cert: client_cert(headers.forwarded_client_cert).unwrap_or(ForwardClientCert::Append),
+            cert_details: cert_details(&headers, false),
+            ..common.clone()
+        };
+        let gateway = HttpSettings {
+            trusted_hops: Some(topology.num_trusted_proxies),
+            client_cert: client_cert(topology.forward_client_cert_details).unwrap_or(ForwardClientCert::Replace),
+            cert_details: cert_details(&headers, true),
+            ..common.clone()
+        };
+        Self {
+            capture: claims.capture.unwrap_or(match config.interception_mode {
+                InterceptionMode::Redirect => Capture::Redirect,
+                InterceptionMode::Tproxy => Capture::Transparent,
+                InterceptionMode::None => Capture::None,
+            }),
+            outbound: Arc::new(HttpSettings { server_name: server_name(&headers, "envoy"), ..common }),
+            inbound: Arc::new(inbound),
+            gateway: Arc::new(gateway),
+            attempt_count: !is_disabled(&headers.attempt_count),
+            forwarded_host: is_enabled(&headers.x_forwarded_host),
+            idle_timeout,
+            sniff_timeout: non_zero(mesh.protocol_detection_timeout),
+            gateway_proxy_protocol: topology.proxy_protocol.is_some(),
+            http_proxy_port: non_zero(
+                switch("HTTP_PROXY_PORT").and_then(|port| port.parse().ok()).unwrap_or(mesh.proxy_http_port),
+            ),
+            unprivileged: is_on("UNPRIVILEGED_POD"),
+            self_discovery: is_on("ENABLE_SELF_DISCOVERY"),
+            access_log: access_log(mesh).map(Arc::new),
+        }
+    }
+
+    pub(crate) fn can_listen_on(&self, port: u16) -> bool {
+        !self.unprivileged || port >= 1024
+    }
+}
+
+fn is_disabled(setting: &Option<mesh::Disabled>) -> bool {
+    setting.as_ref().is_some_and(|setting| setting.disabled == Some(true))
+}
+
+fn is_enabled(setting: &Option<mesh::Enabled>) -> bool {
+    setting.as_ref().is_some_and(|setting| setting.enabled == Some(true))
+}
+
+fn server_name(headers: &ProxyHeaders, default: &'static str) -> Option<Text> {
+    let server = headers.server.clone().unwrap_or_default();
+    (server.disabled != Some(true)).then(|| non_empty(&server.value).unwrap_or(Text::new_static(default)))
+}
+
+fn path_normalization(normalization: Normalization) -> PathNormalization {
+    match normalization {
+        Normalization::None => PathNormalization::None,
+        Normalization::Default | Normalization::Base => PathNormalization::Base,
+        Normalization::MergeSlashes => PathNormalization::MergeSlashes,
+        Normalization::DecodeAndMergeSlashes => PathNormalization::DecodeAndMergeSlashes,
+    }
+}
+
+fn client_cert(mode: mesh::ForwardClientCert) -> Option<ForwardClientCert> {
+    match mode {
+        mesh::ForwardClientCert::Undefined => None,
+        mesh::ForwardClientCert::Sanitize => Some(ForwardClientCert::Remove),
+        mesh::ForwardClientCert::ForwardOnly => Some(ForwardClientCert::Forward),
+        mesh::ForwardClientCert::AppendForward => Some(ForwardClientCert::Append),
+        mesh::ForwardClientCert::SanitizeSet => Some(ForwardClientCert::Replace),
+        mesh::ForwardClientCert::AlwaysForwardOnly => Some(ForwardClientCert::AlwaysForward),
+    }
+}
+
+fn cert_details(headers: &ProxyHeaders, whole_cert: bool) -> CertDetails {
+    let details = headers.set_current_client_cert_details.clone().unwrap_or_default();
+    CertDetails {
+        subject: details.subject.unwrap_or(true),
+        uri: details.uri.unwrap_or(true),
+        dns: details.dns.unwrap_or(true),
+        cert: details.cert.unwrap_or(whole_cert),
+        chain: details.chain.unwrap_or(false),
+    }
+}
+
+/// The fields of Istio's default log entry, in the order of its text form, and whether that form quotes them.
+const LOG_FIELDS: [(&str, &str, bool); 20] = [
+    ("response_code", "%RESPONSE_CODE%", false),
+    ("response_flags", "%RESPONSE_FLAGS%", false),
+    ("response_code_details", "%RESPONSE_CODE_DETAILS%", false),
+    ("connection_termination_details", "%CONNECTION_TERMINATION_DETAILS%", false),
+    ("upstream_transport_failure_reason", "%UPSTREAM_TRANSPORT_FAILURE_REASON%", true),
+    ("bytes_received", "%BYTES_RECEIVED%", false),
+    ("bytes_sent", "%BYTES_SENT%", false),
+    ("duration", "%DURATION%", false),
+    ("upstream_service_time", "%RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)%", false),
+    ("x_forwarded_for", "%REQ(X-FORWARDED-FOR)%", true),
+    ("user_agent", "%REQ(USER-AGENT)%", true),
+    ("request_id", "%REQ(X-REQUEST-ID)%", true),
+    ("authority", "%REQ(:AUTHORITY)%", true),
+    ("upstream_host", "%UPSTREAM_HOST%", true),
+    ("upstream_cluster", "%UPSTREAM_CLUSTER_RAW%", false),
+    ("upstream_local_address", "%UPSTREAM_LOCAL_ADDRESS%", false),
+    ("downstream_local_address", "%DOWNSTREAM_LOCAL_ADDRESS%", false),
+    ("downstream_remote_address", "%DOWNSTREAM_REMOTE_ADDRESS%", false),
+    ("requested_server_name", "%REQUESTED_SERVER_NAME%", false),
+    ("route_name", "%ROUTE_NAME%", false),
+];
+
+/// The fields that open an entry.
+const LOG_OPENING: [(&str, &str); 4] = [
+    ("start_time", "%START_TIME%"),
+    ("method", "%REQ(:METHOD)%"),
+    ("path", "%REQ(X-ENVOY-ORIGINAL-PATH?:PATH)%"),
+    ("protocol", "%PROTOCOL%"),
+];
+
+fn access_log(mesh: &MeshConfig) -> Option<AccessLog> {
+    let path = non_empty(&mesh.access_log_file)?;
+    let format = match (mesh.access_log_encoding, non_empty(&mesh.access_log_format)) {
+        (AccessLogEncoding::Text, Some(text)) => LogFormat::Text(format_smolstr!("{}\n", text.trim_end_matches('\n'))),
+        (AccessLogEncoding::Json, Some(text)) => LogFormat::Json(text),
+        (AccessLogEncoding::Text, None) => {
+            let [time, method, path, protocol] = LOG_OPENING.map(|(_, operator)| operator);
+            let rest = LOG_FIELDS.map(|(_, value, quoted)| if quoted { format!("\"{value}\"") } else { value.into() });
+            LogFormat::Text(format_smolstr!("[{time}] \"{method} {path} {protocol}\" {}\n", rest.join(" ")))
+        }
+        (AccessLogEncoding::Json, None) => {
+            let fields = LOG_OPENING.into_iter().chain(LOG_FIELDS.map(|(name, operator, _)| (name, operator)));
+            let fields: Vec<_> = fields.map(|(name, operator)| format!("{name:?}: {operator:?}")).collect();
+            LogFormat::Json(format_smolstr!("{{{}}}", fields.join(", ")))
+        }
+    };
+    Some(AccessLog { path, format, unmatched_connections: !mesh.disable_envoy_listener_log })
+}

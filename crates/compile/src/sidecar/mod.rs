@@ -1,0 +1,25 @@
+//! What a sidecar sees of the mesh, and how it takes its application's traffic in and out.
+
+mod hosts;
+mod imports;
+mod inbound;
+mod outbound;
+mod outside;
+mod resource;
+mod streams;
+
+pub(crate) use hosts::service_plan;
+pub use imports::service_pages;
+pub(crate) use imports::{Imports, imports};
+pub use inbound::{Inbound, inbound};
+use lateen_api::Kind;
+pub use outbound::outbound;
+pub use outside::built_in_upstreams;
+pub use resource::{Scope, scope};
+pub(crate) use resource::{Wanted, sidecar, sidecars_in};
+
+use crate::{Engine, store::Resources};
+
+pub(crate) fn add_indexes(engine: &mut Engine) {
+    engine.index::<Resources, _, _>(resource::by_namespace, |id| id.kind == Kind::Sidecar);
+}
