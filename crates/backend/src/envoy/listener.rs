@@ -1,0 +1,186 @@
+//! Listeners and their filter chains.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use lateen_compile::Cx;
+use lateen_model::{
+    AccessLog, Address, Application, Binding, Chain, ChainMatch, Direction, Handler, Inspection, Listener, Transport,
+};
+use lateen_proto_envoy::envoy::{
+    config::{
+        core::v3::{CidrRange, TrafficDirection},
+        listener::v3::{
+            self as wire, AdditionalAddress, Filter, FilterChain, FilterChainMatch, ListenerFilter,
+            ListenerFilterChainMatchPredicate as Predicate, filter, listener_filter,
+            listener_filter_chain_match_predicate::{MatchSet, Rule},
+        },
+    },
+    extensions::filters::listener::{
+        http_inspector::v3::HttpInspector, original_dst::v3::OriginalDst, original_src::v3::OriginalSrc,
+        proxy_protocol::v3::ProxyProtocol, tls_inspector::v3::TlsInspector,
+    },
+    r#type::v3::Int32Range,
+};
+use lateen_reactive::Hashed;
+use lateen_xds::{Chunk, Resource, ResourceType};
+use prost::Name;
+
+use super::{
+    access_log, http, tcp,
+    tls::{self, alpn},
+};
+use crate::wire::{FOREVER, Needs, address, any, duration, origin_metadata, texts};
+
+/// What capture rules mark a transparent connection with, so that its replies come back through the proxy.
+const TRANSPARENT_MARK: u32 = 1337;
+/// A client that never finishes its handshake must not hold a connection for ever.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A chain with what it takes from its listener.
+#[derive(PartialEq, Eq, Hash)]
+struct Placed {
+    chain: Chain,
+    is_fallback: bool,
+    stat_prefix: String,
+    access_log: Option<Arc<AccessLog>>,
+}
+
+pub(super) fn resource(cx: &Cx, listener: &Listener) -> Resource {
+    let chains =
+        listener.chains.iter().map(|chain| (chain, false)).chain(listener.fallback.iter().map(|chain| (chain, true)));
+    let chunks = chains.map(|(chain, is_fallback)| {
+        let stat_prefix = match listener.direction {
+            Direction::Inbound => format!("inbound_{};", chain.name),
+            Direction::Outbound => format!("outbound_{};", listener.name),
+        };
+        let placed = Placed { chain: chain.clone(), is_fallback, stat_prefix, access_log: listener.access_log.clone() };
+        cx.get(chain_chunk, &Hashed::new(placed))
+    });
+    Resource::new(
+        ResourceType::Listener,
+        &listener.name,
+        [Needs::default().chunk(&head(listener))].into_iter().chain(chunks).collect(),
+    )
+}
+
+fn head(listener: &Listener) -> wire::Listener {
+    let alternates = listener
+        .alternates
+        .iter()
+        .map(|ip| AdditionalAddress { address: address(&Address::Ip(*ip), listener.port), ..Default::default() });
+    let hands_over = matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Outbound;
+    let may_be_absent = listener.address.ip().is_some_and(|ip| !ip.is_unspecified() && !ip.is_loopback());
+    let direction =
+        if listener.direction == Direction::Inbound { TrafficDirection::Inbound } else { TrafficDirection::Outbound };
+    wire::Listener {
+        name: listener.name.to_string(),
+        address: address(&listener.address, listener.port),
+        additional_addresses: alternates.collect(),
+        traffic_direction: direction.into(),
+        bind_to_port: (listener.binding == Binding::Virtual).then_some(false),
+        // Failing to bind to an address that the pod lacks would have the whole update rejected.
+        freebind: (listener.binding == Binding::Socket && may_be_absent).then_some(true),
+        transparent: (listener.binding == Binding::Capture { transparent: true }).then_some(true),
+        use_original_dst: hands_over.then_some(true),
+        listener_filters: listener_filters(listener),
+        listener_filters_timeout: duration(listener.sniff_timeout.unwrap_or(FOREVER)),
+        continue_on_listener_filters_timeout: true,
+        access_log: listener.access_log.as_deref().and_then(access_log::unmatched).into_iter().collect(),
+        ..Default::default()
+    }
+}
+
+fn listener_filters(listener: &Listener) -> Vec<ListenerFilter> {
+    fn named(name: &str, config: &impl Name) -> ListenerFilter {
+        let config_type = Some(listener_filter::ConfigType::TypedConfig(any(config)));
+        ListenerFilter { name: format!("envoy.filters.listener.{name}"), config_type, filter_disabled: None }
+    }
+    let mut filters = Vec::new();
+    if let Binding::Capture { transparent } = listener.binding {
+        filters
+            .extend((listener.direction == Direction::Inbound).then(|| named("original_dst", &OriginalDst::default())));
+        let source = OriginalSrc { mark: TRANSPARENT_MARK, ..Default::default() };
+        filters
+            .extend((transparent && listener.direction == Direction::Inbound).then(|| named("original_src", &source)));
+    }
+    filters.extend(listener.proxy_protocol.then(|| named("proxy_protocol", &ProxyProtocol::default())));
+    filters.extend(where_needed(listener, |it| it.tls, named("tls_inspector", &TlsInspector::default())));
+    filters.extend(where_needed(listener, |it| it.http, named("http_inspector", &HttpInspector::default())));
+    filters
+}
+
+/// An inspector, switched off for the ports that do not need it.
+fn where_needed(listener: &Listener, needs: fn(Inspection) -> bool, filter: ListenerFilter) -> Option<ListenerFilter> {
+    let usually = needs(listener.inspection(None));
+    let ports: BTreeSet<_> = listener.chains.iter().filter_map(|chain| chain.matches.port).collect();
+    let exceptions = ports.into_iter().filter(|port| needs(listener.inspection(Some(*port))) != usually).map(i32::from);
+    let predicate = |rule| Predicate { rule: Some(rule) };
+    let mut rules: Vec<_> =
+        exceptions.map(|start| predicate(Rule::DestinationPortRange(Int32Range { start, end: start + 1 }))).collect();
+    let exception = if rules.len() > 1 { Some(predicate(Rule::OrMatch(MatchSet { rules }))) } else { rules.pop() };
+    let filter_disabled = if usually { exception } else { Some(predicate(Rule::NotMatch(Box::new(exception?)))) };
+    Some(ListenerFilter { filter_disabled, ..filter })
+}
+
+pub(crate) fn network_filter(name: &str, config: &impl Name) -> Filter {
+    Filter { name: name.into(), config_type: Some(filter::ConfigType::TypedConfig(any(config))) }
+}
+
+fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
+    let (chain, mut needs) = (&placed.chain, Needs::default());
+    let access_log = placed.access_log.as_deref().map(access_log::every_entry).into_iter().collect();
+    let mut filters = Vec::new();
+    match &chain.handler {
+        Handler::Http(server) => {
+            let mut manager = http::manager(server, &mut needs);
+            (manager.stat_prefix, manager.access_log) = (placed.stat_prefix.clone(), access_log);
+            filters.push(network_filter(http::filter_names::MANAGER, &manager));
+        }
+        Handler::Tcp(forward) => {
+            let resolver = forward.resolve_server_name.map(tcp::server_name_resolver);
+            filters.extend(resolver.map(|it| network_filter("envoy.filters.network.sni_dynamic_forward_proxy", &it)));
+            let mut proxy = tcp::proxy(forward, &mut needs);
+            proxy.access_log = access_log;
+            filters.push(network_filter("envoy.filters.network.tcp_proxy", &proxy));
+        }
+    }
+    let encoded = FilterChain {
+        name: chain.name.to_string(),
+        filter_chain_match: (chain.matches != ChainMatch::default()).then(|| chain_match(&chain.matches)),
+        filters,
+        transport_socket: chain.tls.as_deref().map(|settings| tls::server(settings, &mut needs)),
+        transport_socket_connect_timeout: chain.tls.as_ref().and(duration(HANDSHAKE_TIMEOUT)),
+        metadata: origin_metadata(chain.origin.as_ref()),
+        ..Default::default()
+    };
+    needs.chunk(&match placed.is_fallback {
+        true => wire::Listener { default_filter_chain: Some(encoded), ..Default::default() },
+        false => wire::Listener { filter_chains: vec![encoded], ..Default::default() },
+    })
+}
+
+fn chain_match(matches: &ChainMatch) -> FilterChainMatch {
+    let ranges = matches
+        .addresses
+        .iter()
+        .map(|net| CidrRange { address_prefix: net.addr().to_string(), prefix_len: Some(net.prefix_len().into()) });
+    FilterChainMatch {
+        destination_port: matches.port.map(u32::from),
+        prefix_ranges: ranges.collect(),
+        server_names: texts(&matches.server_names),
+        transport_protocol: match matches.transport {
+            None => String::new(),
+            Some(Transport::Plain) => "raw_buffer".into(),
+            Some(Transport::Tls) => "tls".into(),
+        },
+        application_protocols: match matches.application {
+            None => Vec::new(),
+            Some(Application::Http) => texts(&["http/1.1", "h2c"]),
+            Some(Application::Http10) => texts(&["http/1.0", "http/1.1", "h2c"]),
+            Some(Application::MeshHttp) => texts(&alpn::MESH_HTTP),
+            Some(Application::MeshTcp) => texts(&alpn::MESH_TCP),
+            Some(Application::Mesh) => [texts(&alpn::MESH_HTTP), texts(&alpn::MESH_TCP)].concat(),
+        },
+        ..Default::default()
+    }
+}

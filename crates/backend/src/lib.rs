@@ -1,0 +1,26 @@
+//! Spells the model as Envoy's and gRPC's configuration. It decides nothing, and never sees a resource.
+//!
+//! Each cluster, virtual host and filter chain is encoded once, by a derivation keyed on its content. Pages and tables
+//! are lists of those, so proxies share the bytes of whatever they have in common.
+
+mod envoy;
+mod grpc;
+mod wire;
+
+use lateen_compile::{Cx, Role};
+use lateen_model::Text;
+use lateen_xds::{ResourceType, View};
+
+/// The type whose subscribed names decide what a proxy of this role is sent, if there is one.
+pub fn on_demand(role: Role) -> Option<ResourceType> {
+    (role == Role::Grpc).then_some(ResourceType::Listener)
+}
+
+/// Everything that the proxy which `cx` is about may have. `demanded` are its names of the [`on_demand`] type.
+pub fn view(cx: &Cx, role: Role, demanded: &[Text]) -> View {
+    match role {
+        Role::Sidecar => envoy::sidecar_view(cx),
+        Role::Gateway => envoy::gateway_view(cx),
+        Role::Grpc => grpc::view(cx, demanded),
+    }
+}
