@@ -1,6 +1,7 @@
 //! The command line. Each subcommand is a module with its `Args` and a `run`.
 
 mod ca;
+mod control;
 mod validate;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ struct Cli {
 enum Command {
     /// Manage the certificate authority
     Ca(ca::Args),
+    /// Run the control plane
+    Control(control::Args),
     /// Check that each resource in some manifests is valid by itself
     Validate(validate::Args),
 }
@@ -26,6 +29,7 @@ enum Command {
 fn main() -> anyhow::Result<ExitCode> {
     match Cli::parse().command {
         Command::Ca(args) => ca::run(&args),
+        Command::Control(args) => control::run(&args),
         Command::Validate(args) => validate::run(&args),
     }
 }

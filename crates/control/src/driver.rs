@@ -1,0 +1,174 @@
+//! The compiler's thread.
+//!
+//! There is no debounce: a message is acted on at once, and whatever arrives meanwhile is the next batch.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        mpsc::{Receiver, RecvTimeoutError},
+    },
+    time::Instant,
+};
+
+use lateen_api::{ResourceId, Severity};
+use lateen_compile::{Change, Finding, Refusal};
+use lateen_files::{self as files, Batch};
+use lateen_xds::{Code, Event, Feed, StreamId, Table, View};
+
+use crate::{Mesh, Outcome, claims, metrics::Metrics};
+
+pub(crate) enum Message {
+    Files(Batch),
+    Stream(Box<Event>),
+    TrustBundle(Table),
+    Stop,
+}
+
+struct Stream {
+    feed: Feed,
+    node_id: String,
+    view: Option<View>,
+}
+
+pub(crate) struct Driver {
+    mesh: Mesh,
+    ca: lateen_ca::Ca,
+    metrics: Metrics,
+    streams: BTreeMap<StreamId, Stream>,
+    findings: BTreeMap<ResourceId, Arc<[Finding]>>,
+}
+
+/// What one batch of messages amounts to.
+#[derive(Default)]
+struct Work {
+    changes: Vec<Change>,
+    /// Each is owed an answer, even if its view stays as it is.
+    demands: BTreeMap<StreamId, u64>,
+}
+
+impl Driver {
+    pub(crate) fn new(mesh: Mesh, ca: lateen_ca::Ca, metrics: Metrics) -> Self {
+        let mut driver = Self { mesh, ca, metrics, streams: BTreeMap::new(), findings: BTreeMap::new() };
+        driver.finish(Work::default());
+        driver
+    }
+
+    pub(crate) fn run(mut self, messages: &Receiver<Message>) {
+        loop {
+            let first = match self.mesh.deadline() {
+                Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(Instant::now())),
+                None => messages.recv().map_err(RecvTimeoutError::from),
+            };
+            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                return;
+            }
+            let mut work = Work::default();
+            for message in first.into_iter().chain(messages.try_iter()) {
+                match message {
+                    Message::Files(batch) => self.take_files(batch, &mut work),
+                    Message::Stream(event) => self.take_event(*event, &mut work),
+                    Message::TrustBundle(bundle) => self.mesh.set_trust_bundle(bundle),
+                    Message::Stop => return,
+                }
+            }
+            self.finish(work);
+        }
+    }
+
+    fn take_files(&mut self, batch: Batch, work: &mut Work) {
+        log_reports(&batch);
+        self.metrics.broken_files.set(batch.broken_files as i64);
+        self.metrics.changes.inc_by(batch.changes.len() as u64);
+        work.changes.extend(batch.changes.into_iter().map(|change| match change {
+            files::Change::Put(resource) => (resource.id(), Some(resource)),
+            files::Change::Remove(id) => (id, None),
+        }));
+    }
+
+    fn take_event(&mut self, event: Event, work: &mut Work) {
+        match event {
+            Event::Opened { stream, node, peer, feed } => match claims(&node, &peer) {
+                Ok(claims) => {
+                    tracing::debug!(node = ?node.id, address = %peer.address, "a proxy has connected");
+                    feed.on_demand(lateen_backend::on_demand(claims.role).as_slice());
+                    self.mesh.connect(stream, claims);
+                    self.streams.insert(stream, Stream { feed, node_id: node.id, view: None });
+                }
+                Err(reason) => self.refuse(&feed, &node.id, Code::InvalidArgument, &reason),
+            },
+            Event::Demand { stream, names, serial, .. } if self.streams.contains_key(&stream) => {
+                self.mesh.demand(stream, names);
+                work.demands.insert(stream, serial);
+            }
+            Event::Demand { .. } => {}
+            Event::Rejected { stream, kind, message } => {
+                let node = self.streams.get(&stream).map(|stream| stream.node_id.as_str());
+                tracing::warn!(node = ?node.unwrap_or_default(), ?message, "a proxy has rejected its {}", kind.short_name());
+            }
+            Event::Closed { stream } => {
+                self.streams.remove(&stream);
+                self.mesh.disconnect(stream);
+            }
+        }
+    }
+
+    fn finish(&mut self, Work { changes, mut demands }: Work) {
+        let started = Instant::now();
+        self.mesh.apply(changes, started);
+        self.ca.set_trust_domain(&self.mesh.trust_domain());
+        let Outcome { views, findings, runs } = self.mesh.settle();
+        for (stream, view) in views {
+            self.publish(stream, view, demands.remove(&stream));
+        }
+        for (stream, serial) in demands {
+            if let Some(Stream { feed, view: Some(view), .. }) = self.streams.get(&stream) {
+                feed.answer(serial, view.clone());
+            }
+        }
+        findings.into_iter().for_each(|(id, found)| self.report(id, found));
+        self.metrics.batch_time.observe(started.elapsed().as_secs_f64());
+        self.metrics.derivations.inc_by(runs.values().sum());
+        self.metrics.results.set(self.mesh.size() as i64);
+    }
+
+    fn publish(&mut self, id: StreamId, view: Result<View, Refusal>, serial: Option<u64>) {
+        match (self.streams.get_mut(&id), view) {
+            (Some(stream), Ok(view)) => stream.feed.answer(serial.unwrap_or(0), stream.view.insert(view).clone()),
+            (Some(_), Err(refusal)) => {
+                self.mesh.disconnect(id);
+                if let Some(Stream { feed, node_id, .. }) = self.streams.remove(&id) {
+                    self.refuse(&feed, &node_id, Code::PermissionDenied, &refusal.to_string());
+                }
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn refuse(&self, feed: &Feed, node: &str, code: Code, reason: &str) {
+        tracing::warn!(?node, ?reason, "refusing a proxy");
+        self.metrics.refused.inc();
+        feed.refuse(code, reason);
+    }
+
+    /// Logs each finding once, when it first holds.
+    fn report(&mut self, id: ResourceId, found: Arc<[Finding]>) {
+        let known = self.findings.remove(&id).unwrap_or_default();
+        for finding in found.iter().filter(|finding| !known.contains(finding)) {
+            tracing::warn!("{id}, {finding}");
+        }
+        self.metrics.findings.inc_by(found.len() as i64 - known.len() as i64);
+        if !found.is_empty() {
+            self.findings.insert(id, found);
+        }
+    }
+}
+
+pub(crate) fn log_reports(batch: &Batch) {
+    for report in &batch.reports {
+        match report.severity {
+            Severity::Error => tracing::error!("\n{}", report.text),
+            Severity::Warning => tracing::warn!("\n{}", report.text),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The control plane: sources, the compiler, back ends and servers, wired together.
+//!
+//! One thread owns the compiler ([`Mesh`]). Sources and streams send it messages, and it publishes views. Everything
+//! else runs on tokio and never waits for it.
+
+mod admin;
+mod args;
+mod driver;
+mod mesh;
+mod metrics;
+mod node;
+mod plane;
+
+pub use args::Args;
+pub use mesh::{Mesh, Outcome};
+pub use node::claims;
+pub use plane::{Addresses, ControlPlane};

@@ -1,0 +1,128 @@
+//! The compiler with its proxies: changes and connections in, views and findings out. No I/O and no clock.
+
+use std::{collections::BTreeMap, rc::Rc, sync::Arc, time::Instant};
+
+use lateen_api::{Resource, ResourceId};
+use lateen_compile::{
+    Change, Claims, Compiler, Cx, Finding, Proxy, Refusal, Settings, findings, has_findings, identify,
+};
+use lateen_model::Text;
+use lateen_reactive::{Collection, Watch};
+use lateen_xds::{ResourceType, StreamId, Table, View};
+
+struct Streams;
+
+impl Collection for Streams {
+    type Key = StreamId;
+    type Value = Arc<Claims>;
+}
+
+/// The names that a stream has asked for, of the type that it gets on demand.
+struct Demands;
+
+impl Collection for Demands {
+    type Key = StreamId;
+    type Value = Arc<[Text]>;
+}
+
+struct TrustBundle;
+
+impl Collection for TrustBundle {
+    type Key = ();
+    type Value = Table;
+}
+
+fn proxy(cx: &Cx, stream: &StreamId) -> Result<Rc<Proxy>, Refusal> {
+    identify(cx, &cx.input::<Streams>(stream).unwrap_or_default()).map(Rc::new)
+}
+
+fn view(cx: &Cx, stream: &StreamId) -> Result<View, Refusal> {
+    let proxy = cx.get(proxy, stream)?;
+    let (role, demanded) = (proxy.role(), cx.input::<Demands>(stream).unwrap_or_default());
+    let view = cx.about(proxy, |cx| lateen_backend::view(cx, role, &demanded));
+    Ok(view.with(ResourceType::TrustBundle, cx.input::<TrustBundle>(&()).unwrap_or_default()))
+}
+
+pub struct Mesh {
+    compiler: Compiler,
+    views: Watch<Proxy, StreamId, Result<View, Refusal>>,
+    findings: Watch<Proxy, ResourceId, Option<Arc<[Finding]>>>,
+}
+
+/// What differs from all earlier outcomes.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub views: Vec<(StreamId, Result<View, Refusal>)>,
+    /// All that each of these resources now has; none if it is gone or mended.
+    pub findings: Vec<(ResourceId, Arc<[Finding]>)>,
+    /// How often each derivation ran.
+    pub runs: BTreeMap<&'static str, u64>,
+}
+
+impl Mesh {
+    pub fn new(settings: Settings, resources: Vec<Resource>) -> Self {
+        let ids: Vec<_> = resources.iter().map(Resource::id).filter(|id| has_findings(id.kind)).collect();
+        let mut mesh = Self {
+            compiler: Compiler::new(settings, resources),
+            views: Watch::new(view),
+            findings: Watch::new(findings),
+        };
+        ids.into_iter().for_each(|id| mesh.findings.add(mesh.compiler.engine(), id));
+        mesh
+    }
+
+    /// Takes changes to resources. Call it with none when [`deadline`](Self::deadline) comes.
+    pub fn apply(&mut self, changes: Vec<Change>, now: Instant) {
+        for id in self.compiler.apply(changes, now).into_iter().filter(|id| has_findings(id.kind)) {
+            self.findings.add(self.compiler.engine(), id);
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.compiler.deadline()
+    }
+
+    pub fn connect(&mut self, stream: StreamId, claims: Claims) {
+        self.compiler.engine().set::<Streams>(&stream, Some(Arc::new(claims)));
+        self.views.add(self.compiler.engine(), stream);
+    }
+
+    pub fn demand(&mut self, stream: StreamId, names: impl IntoIterator<Item = impl Into<Text>>) {
+        self.compiler.engine().set::<Demands>(&stream, Some(names.into_iter().map(Into::into).collect()));
+    }
+
+    pub fn disconnect(&mut self, stream: StreamId) {
+        let engine = self.compiler.engine();
+        self.views.remove(engine, &stream);
+        engine.set::<Streams>(&stream, None);
+        engine.set::<Demands>(&stream, None);
+    }
+
+    pub fn set_trust_bundle(&mut self, bundle: Table) {
+        self.compiler.engine().set::<TrustBundle>(&(), Some(bundle));
+    }
+
+    pub fn trust_domain(&mut self) -> Text {
+        self.compiler.engine().read(lateen_compile::trust_domain)
+    }
+
+    /// How many results are remembered.
+    pub fn size(&mut self) -> usize {
+        self.compiler.engine().size()
+    }
+
+    /// Works out what the writes so far have changed.
+    pub fn settle(&mut self) -> Outcome {
+        let engine = self.compiler.engine();
+        let views = self.views.changes(engine);
+        let mut findings = Vec::new();
+        for (id, found) in self.findings.changes(engine) {
+            if found.is_none() {
+                self.findings.remove(engine, &id);
+            }
+            findings.push((id, found.unwrap_or_default()));
+        }
+        engine.sweep();
+        Outcome { views, findings, runs: engine.take_runs() }
+    }
+}

@@ -1,0 +1,155 @@
+//! Starting and stopping the control plane.
+
+use std::{net::SocketAddr, sync::mpsc, thread};
+
+use anyhow::{Context, anyhow};
+use lateen_api::Resource;
+use lateen_ca::Ca;
+use lateen_compile::Settings;
+use lateen_files::{Change, Files, Watcher};
+use lateen_xds::Server;
+use prometheus_client::registry::Registry;
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::{oneshot, watch},
+    task::JoinSet,
+};
+
+use crate::{
+    Args, Mesh,
+    admin::Admin,
+    driver::{Driver, Message, log_reports},
+    metrics::Metrics,
+};
+
+/// A whole fleet may connect in the same instant.
+const BACKLOG: u32 = 4096;
+
+/// Where it really listens, which matters when a port was given as 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Addresses {
+    pub secure: SocketAddr,
+    pub plaintext: SocketAddr,
+    pub monitoring: SocketAddr,
+}
+
+pub struct ControlPlane {
+    pub addresses: Addresses,
+    messages: mpsc::Sender<Message>,
+    /// Closes when the compiler's thread ends, for whatever reason.
+    compiler_ended: oneshot::Receiver<()>,
+    stop: watch::Sender<()>,
+    ports: JoinSet<()>,
+    _background: JoinSet<()>,
+    _watcher: Watcher,
+}
+
+impl ControlPlane {
+    /// Loads everything, and only then listens. A file that cannot be read is a [`lateen_files::Error`].
+    pub async fn start(args: &Args) -> anyhow::Result<Self> {
+        let (files, first) = Files::open(&args.config)?;
+        log_reports(&first);
+        let resources = first.changes.into_iter().filter_map(|change| match change {
+            Change::Put(resource) => Some(resource),
+            Change::Remove(_) => None,
+        });
+        let resources: Vec<_> = resources.collect();
+        let count = resources.len();
+
+        let mut registry = Registry::default();
+        let ca = Ca::start(&args.ca, &trust_domain(&resources), &mut registry)?;
+        let tls = ca.server_config(&args.server_name.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let (messages, inbox) = mpsc::channel();
+        let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into() };
+        let compiler_ended =
+            start_compiler(settings, resources, ca.clone(), Metrics::register(&mut registry), inbox).await?;
+
+        // Once the compiler has gone the process is ending, so a message that cannot be sent is not missed.
+        let sender = messages.clone();
+        let watcher = files.watch(move |batch| drop(sender.send(Message::Files(batch))));
+        let sender = messages.clone();
+        let xds =
+            ca.attach(Server::new(&mut registry, move |event| drop(sender.send(Message::Stream(Box::new(event))))));
+        let mut background = JoinSet::new();
+        background.spawn(forward_trust_bundle(ca.trust_bundle(), messages.clone()));
+
+        let (secure, plaintext, monitoring) =
+            (listen(args.secure_addr)?, listen(args.plaintext_addr)?, listen(args.monitoring_addr)?);
+        let addresses = Addresses {
+            secure: secure.local_addr()?,
+            plaintext: plaintext.local_addr()?,
+            monitoring: monitoring.local_addr()?,
+        };
+        let (stop, stopping) = watch::channel(());
+        let mut ports = JoinSet::new();
+        for (listener, tls) in [(secure, Some(tls)), (plaintext, None)] {
+            let mut stopping = stopping.clone();
+            ports.spawn(xds.clone().serve(listener, tls, async move { drop(stopping.changed().await) }));
+        }
+        background.spawn(Admin { registry, ca, xds }.serve(monitoring));
+        let Addresses { secure, plaintext, monitoring } = addresses;
+        tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
+        Ok(Self { addresses, messages, compiler_ended, stop, ports, _background: background, _watcher: watcher })
+    }
+
+    /// Serves until `shutdown` resolves, then sends the proxies away. They keep their configuration.
+    pub async fn run_until(mut self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let result = tokio::select! {
+            () = shutdown => Ok(()),
+            _ = &mut self.compiler_ended => Err(anyhow!("the compiler has stopped")),
+        };
+        drop(self.stop);
+        while self.ports.join_next().await.is_some() {}
+        drop(self.messages.send(Message::Stop));
+        result
+    }
+}
+
+fn trust_domain(resources: &[Resource]) -> lateen_api::Text {
+    let stored = resources.iter().find_map(|resource| match resource {
+        Resource::MeshConfig(mesh) => Some(mesh.spec.trust_domain.clone()),
+        _ => None,
+    });
+    stored.unwrap_or_else(|| lateen_api::mesh::MeshConfig::default().trust_domain)
+}
+
+/// Returns when the first compilation is done, with a channel that closes when the thread ends.
+async fn start_compiler(
+    settings: Settings,
+    resources: Vec<Resource>,
+    ca: Ca,
+    metrics: Metrics,
+    inbox: mpsc::Receiver<Message>,
+) -> anyhow::Result<oneshot::Receiver<()>> {
+    let ((loaded, is_loaded), (ended, has_ended)) = (oneshot::channel(), oneshot::channel());
+    thread::Builder::new().name("compiler".into()).spawn(move || {
+        let _ended = ended;
+        let mut mesh = Mesh::new(settings, resources);
+        mesh.set_trust_bundle(ca.trust_bundle().borrow().clone());
+        let driver = Driver::new(mesh, ca, metrics);
+        if loaded.send(()).is_ok() {
+            driver.run(&inbox);
+        }
+    })?;
+    is_loaded.await.context("the first compilation failed")?;
+    Ok(has_ended)
+}
+
+async fn forward_trust_bundle(mut bundle: watch::Receiver<lateen_xds::Table>, messages: mpsc::Sender<Message>) {
+    loop {
+        let current = bundle.borrow_and_update().clone();
+        if messages.send(Message::TrustBundle(current)).is_err() || bundle.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    bind().with_context(|| format!("cannot listen on {address}"))
+}
