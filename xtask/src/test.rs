@@ -24,7 +24,7 @@ pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
 
 pub(crate) fn run() -> Result<()> {
     setup::run()?;
-    command("cargo").args(["test", "--locked", "--workspace", "--all-features"]).run()?;
+    command("cargo").args(["test", "--locked", "--workspace", "--all-features"]).env("ENVOY", envoy()?).run()?;
     build_release()?;
     // Side by side, since each run has network namespaces of its own.
     let outcomes = std::thread::scope(|scope| {
@@ -37,6 +37,13 @@ pub(crate) fn pass_through(script: &str, arguments: &[&str]) -> Result<()> {
     setup::run()?;
     build_release()?;
     against_release(script).args(arguments).run()
+}
+
+/// The Envoy that meshcheck would use.
+fn envoy() -> Result<String> {
+    let script = "import envoy; print(next(iter(envoy.__path__)) + '/_bin/envoy', end='')";
+    let installed = || command("python").args(["-c", script]).read();
+    std::env::var("ENVOY").ok().filter(|path| !path.is_empty()).or_else(installed).context("cannot find Envoy")
 }
 
 fn build_release() -> Result<()> {

@@ -1,6 +1,8 @@
 //! The command line. Each subcommand is a module with its `Args` and a `run`.
 
+mod agent;
 mod ca;
+mod capture;
 mod control;
 mod validate;
 
@@ -18,8 +20,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run beside a workload: its certificates, its Envoy, its probes and its DNS
+    Agent(agent::Args),
     /// Manage the certificate authority
     Ca(ca::Args),
+    /// Redirect a pod's traffic to its sidecar
+    Capture(Box<capture::Args>),
     /// Run the control plane
     Control(control::Args),
     /// Check that each resource in some manifests is valid by itself
@@ -28,7 +34,9 @@ enum Command {
 
 fn main() -> anyhow::Result<ExitCode> {
     match Cli::parse().command {
+        Command::Agent(args) => agent::run(args),
         Command::Ca(args) => ca::run(&args),
+        Command::Capture(args) => capture::run(*args),
         Command::Control(args) => control::run(&args),
         Command::Validate(args) => validate::run(&args),
     }

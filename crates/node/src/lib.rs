@@ -1,5 +1,6 @@
 //! What runs beside a workload. It knows nothing of how a mesh's configuration is compiled.
 
+pub mod agent;
 pub mod capture;
 mod resolv_conf;
 

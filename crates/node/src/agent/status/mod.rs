@@ -1,0 +1,125 @@
+//! The status port: readiness, the application's probes, and the pod's own requests to drain and quit.
+
+mod client;
+mod probes;
+
+use std::convert::Infallible;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use http::request::Parts;
+use http::{Method, Request, Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+
+pub(super) use client::send_request;
+pub(super) use probes::Probes;
+
+use super::{Agent, envoy, serve};
+
+pub(super) const READY_PATH: &str = "/healthz/ready";
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Phase {
+    #[default]
+    Serving,
+    /// After `/drain`.
+    Drained,
+    /// After a signal.
+    Stopping,
+    /// After `/quitquitquit`.
+    Quitting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    Everything,
+    Readiness,
+}
+
+pub(super) fn start(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> {
+    let settings = &agent.settings;
+    // Envoy has the readiness port if it runs, and passes its requests here.
+    let readiness = (!settings.envoy.is_enabled).then_some((settings.envoy.status_port, Scope::Readiness));
+    let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness);
+    for (port, scope) in ports.filter(|(port, _)| *port != 0) {
+        let bind = |ip: IpAddr| serve::bind_tcp(SocketAddr::new(ip, port));
+        let listener = bind(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| bind(Ipv4Addr::UNSPECIFIED.into()));
+        let (listener, agent) = (listener.with_context(|| format!("cannot listen on port {port}"))?, agent.clone());
+        let task = move |(socket, client): (_, SocketAddr)| connection(agent.clone(), socket, client.ip(), scope);
+        services.spawn(async move { serve::each(|| listener.accept(), task).await });
+    }
+    Ok(())
+}
+
+async fn connection(agent: Arc<Agent>, socket: TcpStream, client: IpAddr, scope: Scope) {
+    let agent = &agent;
+    let service = service_fn(|request: Request<_>| async move {
+        let (status, text) = answer(agent, &request.into_parts().0, client, scope).await;
+        let mut response = Response::new(text);
+        *response.status_mut() = status;
+        Ok::<_, Infallible>(response)
+    });
+    let mut server = http1::Builder::new();
+    // The timer brings a deadline for each request's head.
+    server.timer(TokioTimer::new()).max_buf_size(MAX_HEAD_BYTES);
+    if let Err(error) = server.serve_connection(TokioIo::new(socket), service).await {
+        tracing::debug!(%error, "a status connection has failed");
+    }
+}
+
+async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) -> (StatusCode, String) {
+    let empty = |status| (status, String::new());
+    let verdict =
+        |outcome: Result<StatusCode>, failure| outcome.map_or_else(|error| (failure, format!("{error:#}\n")), empty);
+    match request.uri.path() {
+        READY_PATH => verdict(check_ready(agent).await.map(|()| StatusCode::OK), StatusCode::SERVICE_UNAVAILABLE),
+        _ if scope == Scope::Readiness => empty(StatusCode::NOT_FOUND),
+        "/quitquitquit" | "/drain" if !is_in_pod(client) => empty(StatusCode::FORBIDDEN),
+        "/quitquitquit" | "/drain" if request.method != Method::POST => empty(StatusCode::METHOD_NOT_ALLOWED),
+        "/quitquitquit" => {
+            agent.phase.send_replace(Phase::Quitting);
+            empty(StatusCode::OK)
+        }
+        "/drain" => verdict(drain(agent).await.map(|()| StatusCode::OK), StatusCode::INTERNAL_SERVER_ERROR),
+        path => match agent.settings.probes.get(path) {
+            Some(probe) => {
+                verdict(probe.run(agent.settings.pod.ip, &request.headers).await, StatusCode::INTERNAL_SERVER_ERROR)
+            }
+            None => empty(StatusCode::NOT_FOUND),
+        },
+    }
+}
+
+/// The sidecar passes on strangers' connections from a loopback address of its own.
+fn is_in_pod(client: IpAddr) -> bool {
+    let client = client.to_canonical();
+    client.is_loopback() && client != probes::passthrough_source(client)
+}
+
+async fn check_ready(agent: &Agent) -> Result<()> {
+    let settings = &agent.settings;
+    ensure!(matches!(*agent.phase.borrow(), Phase::Serving | Phase::Drained), "the agent is stopping");
+    let identity = agent.store.current().context("the workload has no certificate yet")?;
+    ensure!(!identity.certificate.remaining().is_zero(), "the workload's certificate has expired");
+    ensure!(settings.certificates.output.is_none() || agent.store.is_exported(), "the certificate is not written yet");
+    ensure!(settings.dns.is_none() || agent.names.borrow().is_some(), "the DNS proxy has no names yet");
+    if settings.envoy.is_enabled { envoy::check_ready(settings).await } else { Ok(()) }
+}
+
+async fn drain(agent: &Agent) -> Result<()> {
+    if agent.settings.envoy.is_enabled {
+        envoy::drain(&agent.settings).await?;
+    }
+    agent.phase.send_modify(|phase| {
+        if *phase == Phase::Serving {
+            *phase = Phase::Drained;
+        }
+    });
+    Ok(())
+}
