@@ -1,6 +1,7 @@
 //! The agent: it gives a workload's Envoy or gRPC library an identity and a way to the control plane.
 //! `docs/agent.md` describes it.
 
+mod authority;
 mod backoff;
 mod control_plane;
 mod dns;

@@ -13,6 +13,8 @@ use lateen_xds::{Code, Status};
 use tokio::net::{TcpListener, UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
+use super::authority;
+
 pub(super) const OWNER_ONLY: u32 = 0o600;
 pub(super) const EVERYONE: u32 = 0o666;
 /// For each socket. More wait in the kernel's queue.
@@ -20,6 +22,7 @@ const MAX_TASKS: usize = 1024;
 /// Envoy opens a stream for each secret.
 const MAX_STREAMS: u32 = 10_000;
 const MAX_REQUEST_BYTES: usize = 32 << 20;
+const MENDED_BYTES: usize = 32 << 10;
 /// Accepting fails while the process is out of descriptors, and would at once fail again.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -91,9 +94,13 @@ async fn connection<Task>(socket: UnixStream, task: impl Fn(Stream) -> Task)
 where
     Task: Future<Output = ()> + Send + 'static,
 {
+    let ((incoming, outgoing), (mended, mending)) = (socket.into_split(), tokio::io::duplex(MENDED_BYTES));
+    let mut tasks = JoinSet::new();
+    // However it ends, the connection sees its input close.
+    tasks.spawn(async { authority::copy_mended(incoming, mending).await.unwrap_or_default() });
+    let socket = tokio::io::join(mended, outgoing);
     let handshake = h2::server::Builder::new().max_concurrent_streams(MAX_STREAMS).handshake(socket);
     let Ok(mut connection) = handshake.await else { return };
-    let mut tasks = JoinSet::new();
     while let Some(Ok((request, respond))) = connection.accept().await {
         while tasks.try_join_next().is_some() {}
         if let Some(stream) = open(request, respond) {

@@ -49,6 +49,7 @@ pub(super) fn build(settings: &Settings) -> Value {
             {"name": "global config", "static_layer": runtime(settings)},
             {"name": "admin", "admin_layer": {}},
         ]},
+        "overload_manager": {"resource_monitors": [connection_limit(settings)]},
         "stats_config": {"stats_matcher": {"inclusion_list": {"patterns": kept_statistics(settings)}}},
         "cluster_manager": cluster_manager,
         "static_resources": {"clusters": clusters, "listeners": listeners},
@@ -66,16 +67,22 @@ pub(super) fn build(settings: &Settings) -> Value {
 }
 
 fn runtime(settings: &Settings) -> Value {
-    let mut values = json!({
-        "re2.max_program_size.error_level": 32768,
-        "overload.global_downstream_max_connections": i32::MAX,
-    });
+    let mut values = json!({"re2.max_program_size.error_level": 32768});
     for (key, text) in &settings.proxy.runtime_values {
         // Envoy takes no string for a switch or a number.
         let typed = text.parse::<Value>().ok().filter(|value| value.is_boolean() || value.is_number());
         values[key.as_str()] = typed.unwrap_or_else(|| text.as_str().into());
     }
     values
+}
+
+/// In effect none, unless the user sets one. Envoy warns if it is left unsaid.
+fn connection_limit(settings: &Settings) -> Value {
+    let configured = settings.proxy.runtime_values.get("overload.global_downstream_max_connections");
+    let limit = configured.and_then(|text| text.parse().ok()).unwrap_or(i32::MAX);
+    let message = "resource_monitors.downstream_connections.v3.DownstreamConnectionsConfig";
+    let config = json!({"max_active_downstream_connections": limit});
+    extension("envoy.resource_monitors.global_downstream_max_connections", message, config)
 }
 
 fn kept_statistics(settings: &Settings) -> Vec<Value> {
