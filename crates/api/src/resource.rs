@@ -65,6 +65,8 @@ kinds! {
     WorkloadEntry(istio::WorkloadEntry) = "WorkloadEntry",
     Sidecar(istio::Sidecar) = "Sidecar",
     PeerAuthentication(istio::PeerAuthentication) = "PeerAuthentication",
+    RequestAuthentication(istio::RequestAuthentication) = "RequestAuthentication",
+    AuthorizationPolicy(istio::AuthorizationPolicy) = "AuthorizationPolicy",
     GatewayClass(gateway_api::GatewayClass) = "GatewayClass",
     KubeGateway(gateway_api::Gateway) = "Gateway",
     HttpRoute(gateway_api::HttpRoute) = "HTTPRoute",
@@ -87,7 +89,7 @@ impl Kind {
             VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
                 "networking.istio.io"
             }
-            PeerAuthentication => "security.istio.io",
+            PeerAuthentication | RequestAuthentication | AuthorizationPolicy => "security.istio.io",
             GatewayClass | KubeGateway | HttpRoute | GrpcRoute | ReferenceGrant => gateway_api::GROUP,
             EndpointSlice => "discovery.k8s.io",
             MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => "",
@@ -101,7 +103,8 @@ impl Kind {
             VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
                 &["v1", "v1beta1", "v1alpha3"]
             }
-            PeerAuthentication | GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
+            PeerAuthentication | RequestAuthentication | AuthorizationPolicy => &["v1", "v1beta1"],
+            GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
             GrpcRoute | EndpointSlice | MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => &["v1"],
         }
     }

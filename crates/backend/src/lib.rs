@@ -5,6 +5,7 @@
 
 mod envoy;
 mod grpc;
+mod names;
 mod wire;
 
 use lateen_compile::{Cx, Role};
@@ -18,9 +19,10 @@ pub fn on_demand(role: Role) -> Option<ResourceType> {
 
 /// Everything that the proxy which `cx` is about may have. `demanded` are its names of the [`on_demand`] type.
 pub fn view(cx: &Cx, role: Role, demanded: &[Text]) -> View {
-    match role {
+    let view = match role {
         Role::Sidecar => envoy::sidecar_view(cx),
         Role::Gateway => envoy::gateway_view(cx),
         Role::Grpc => grpc::view(cx, demanded),
-    }
+    };
+    view.with(ResourceType::NameTable, names::table(cx))
 }

@@ -72,6 +72,10 @@ pub(crate) fn address(address: &Address, port: u16) -> Option<core::Address> {
     Some(core::Address { address: Some(address) })
 }
 
+pub(crate) fn cidr(block: &ipnet::IpNet) -> core::CidrRange {
+    core::CidrRange { address_prefix: block.addr().to_string(), prefix_len: Some(block.prefix_len().into()) }
+}
+
 pub(crate) fn regex(pattern: &str) -> RegexMatcher {
     RegexMatcher { regex: pattern.into(), ..Default::default() }
 }

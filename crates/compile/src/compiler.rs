@@ -5,7 +5,7 @@ use std::time::Instant;
 use lateen_api::{Resource, ResourceId};
 
 use crate::{
-    Engine, Settings, gateway,
+    Engine, KeyWant, Settings, access, gateway,
     grace::{self, Grace},
     policy, registry, routing, sidecar,
     store::Resources,
@@ -29,6 +29,7 @@ impl Compiler {
             sidecar::add_indexes,
             routing::add_indexes,
             gateway::add_indexes,
+            access::add_indexes,
             grace::add_indexes,
         ] {
             add_indexes(&mut engine);
@@ -45,6 +46,11 @@ impl Compiler {
     /// Returns the resources that have been written, which are not those that are being held back.
     pub fn apply(&mut self, changes: Vec<Change>, now: Instant) -> Vec<ResourceId> {
         self.grace.apply(&mut self.engine, changes, now)
+    }
+
+    /// Takes the key set, as JSON, that was fetched for a want; or forgets it.
+    pub fn set_keys(&mut self, want: &KeyWant, keys: Option<lateen_model::Text>) {
+        self.engine.set::<access::FetchedKeys>(want, keys);
     }
 
     pub fn deadline(&self) -> Option<Instant> {

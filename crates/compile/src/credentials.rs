@@ -68,7 +68,7 @@ fn entry<'a, const N: usize>(secret: &'a Secret, keys: [&str; N]) -> Option<&'a 
 fn key_pair(secret: &Secret) -> Result<Credential, String> {
     let pair = |chain, key| entry(secret, [chain]).zip(entry(secret, [key]));
     let (chain, key) = pair("cert", "key").or(pair("tls.crt", "tls.key")).ok_or("it needs `tls.crt` and `tls.key`")?;
-    lateen_identity::check_key_pair(chain, key).map_err(|error| error.to_string())?;
+    lateen_identity::check_tls_key_pair(chain, key).map_err(|error| error.to_string())?;
     Ok(Credential::KeyPair { chain: chain.into(), key: Private(key.into()) })
 }
 

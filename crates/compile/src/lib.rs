@@ -13,11 +13,13 @@
 //! | a gateway | [`gateway_surface`], [`relay_slots`], [`built_in_upstreams`], [`virtual_host`] |
 //! | a gRPC library | [`channel`], [`server_requires_mutual_tls`] |
 
+mod access;
 mod compiler;
 mod credentials;
 mod findings;
 mod gateway;
 mod grace;
+mod names;
 mod pages;
 mod policy;
 mod proxy;
@@ -32,16 +34,20 @@ mod tls;
 mod upstream;
 mod visibility;
 
+pub use access::{KeyWant, key_wants};
 pub use compiler::{Change, Compiler};
 pub use credentials::{ROOTS_SUFFIX, credential};
 pub use findings::{Code, Finding, findings, has_findings};
 pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
+pub use names::{Name, captures_dns, names};
 pub use pages::Page;
 pub use proxy::{Capture, Claims, Identity, Proxy, Refusal, Role, identify};
-pub use proxyless::{Channel, channel, server_requires_mutual_tls};
+pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
 pub use routing::{HostPlan, virtual_host};
-pub use sidecar::{Inbound, Scope, built_in_upstreams, inbound, outbound, scope, service_pages};
+pub use sidecar::{
+    Inbound, Scope, authorizers_out_of_scope, built_in_upstreams, inbound, outbound, scope, service_pages,
+};
 pub use store::{Settings, trust_domain};
 pub use surface::{RouteTable, Surface};
 pub use upstream::{Slot, endpoints, own_deployment, slots, upstream};

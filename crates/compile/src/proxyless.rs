@@ -2,10 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use lateen_model::{Host, Text, UpstreamId, VirtualHost};
+use lateen_model::{Host, Text, UpstreamId, VirtualHost, access::Access};
 
 use crate::{
     Cx, Slot,
+    access::{Sight, access},
     policy::{MutualTls, modes_of_proxy},
     proxy::{LabelOf, NamespaceOf, OptionsOf},
     registry::concrete,
@@ -59,6 +60,10 @@ pub fn channel(cx: &Cx, target: &Text) -> Option<Arc<Channel>> {
     });
     let id = UpstreamId::Outbound { host: service.key.host.clone(), port, subset: Text::default() };
     Some(Arc::new(Channel { id, upstreams: upstreams.collect(), host }))
+}
+
+pub fn server_access(cx: &Cx) -> Option<Arc<Access>> {
+    cx.get(access, &Sight::Grpc)
 }
 
 /// A gRPC server cannot take both mutual TLS and plaintext on one port. Where both are allowed it takes what its

@@ -8,20 +8,24 @@ use std::{
         Arc,
         mpsc::{Receiver, RecvTimeoutError},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use lateen_api::{ResourceId, Severity};
-use lateen_compile::{Change, Finding, Refusal};
+use lateen_compile::{Change, Finding, KeyWant, Refusal};
 use lateen_files::{self as files, Batch};
+use lateen_model::Text;
 use lateen_xds::{Code, Event, Feed, StreamId, Table, View};
 
-use crate::{Mesh, Outcome, claims, metrics::Metrics};
+use crate::{Mesh, Outcome, claims, keys::Keys, metrics::Metrics};
+
+const FIRST_KEYS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum Message {
     Files(Batch),
     Stream(Box<Event>),
     TrustBundle(Table),
+    Keys(KeyWant, Text),
     Stop,
 }
 
@@ -34,6 +38,7 @@ struct Stream {
 pub(crate) struct Driver {
     mesh: Mesh,
     ca: lateen_ca::Ca,
+    keys: Keys,
     metrics: Metrics,
     streams: BTreeMap<StreamId, Stream>,
     findings: BTreeMap<ResourceId, Arc<[Finding]>>,
@@ -48,32 +53,45 @@ struct Work {
 }
 
 impl Driver {
-    pub(crate) fn new(mesh: Mesh, ca: lateen_ca::Ca, metrics: Metrics) -> Self {
-        let mut driver = Self { mesh, ca, metrics, streams: BTreeMap::new(), findings: BTreeMap::new() };
-        driver.finish(Work::default());
-        driver
+    pub(crate) fn new(mesh: Mesh, ca: lateen_ca::Ca, keys: Keys, metrics: Metrics) -> Self {
+        Self { mesh, ca, keys, metrics, streams: BTreeMap::new(), findings: BTreeMap::new() }
+    }
+
+    /// Compiles what is stored, and gives token issuers a moment to answer, or a restart would have every token refused.
+    pub(crate) fn load(&mut self, messages: &Receiver<Message>) {
+        self.finish(Work::default());
+        let deadline = Instant::now() + FIRST_KEYS_TIMEOUT;
+        while self.keys.is_waiting() && Instant::now() < deadline && self.step(messages, Some(deadline)) {}
     }
 
     pub(crate) fn run(mut self, messages: &Receiver<Message>) {
-        loop {
-            let first = match self.mesh.deadline() {
-                Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(Instant::now())),
-                None => messages.recv().map_err(RecvTimeoutError::from),
-            };
-            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
-                return;
-            }
-            let mut work = Work::default();
-            for message in first.into_iter().chain(messages.try_iter()) {
-                match message {
-                    Message::Files(batch) => self.take_files(batch, &mut work),
-                    Message::Stream(event) => self.take_event(*event, &mut work),
-                    Message::TrustBundle(bundle) => self.mesh.set_trust_bundle(bundle),
-                    Message::Stop => return,
-                }
-            }
-            self.finish(work);
+        while self.step(messages, self.mesh.deadline()) {}
+    }
+
+    /// Waits for one batch and acts on it. Says whether to go on.
+    fn step(&mut self, messages: &Receiver<Message>, deadline: Option<Instant>) -> bool {
+        let first = match deadline {
+            Some(deadline) => messages.recv_timeout(deadline.saturating_duration_since(Instant::now())),
+            None => messages.recv().map_err(RecvTimeoutError::from),
+        };
+        if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+            return false;
         }
+        let mut work = Work::default();
+        for message in first.into_iter().chain(messages.try_iter()) {
+            match message {
+                Message::Files(batch) => self.take_files(batch, &mut work),
+                Message::Stream(event) => self.take_event(*event, &mut work),
+                Message::TrustBundle(bundle) => self.mesh.set_trust_bundle(bundle),
+                Message::Keys(want, keys) => {
+                    self.keys.arrived(&want);
+                    self.mesh.set_keys(&want, keys);
+                }
+                Message::Stop => return false,
+            }
+        }
+        self.finish(work);
+        true
     }
 
     fn take_files(&mut self, batch: Batch, work: &mut Work) {
@@ -117,7 +135,10 @@ impl Driver {
         let started = Instant::now();
         self.mesh.apply(changes, started);
         self.ca.set_trust_domain(&self.mesh.trust_domain());
-        let Outcome { views, findings, runs } = self.mesh.settle();
+        let Outcome { views, findings, key_wants, runs } = self.mesh.settle();
+        if let Some(wants) = key_wants {
+            self.keys.want(&wants);
+        }
         for (stream, view) in views {
             self.publish(stream, view, demands.remove(&stream));
         }

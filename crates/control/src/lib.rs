@@ -6,6 +6,7 @@
 mod admin;
 mod args;
 mod driver;
+mod keys;
 mod mesh;
 mod metrics;
 mod node;

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, rc::Rc, sync::Arc, time::Instant};
 
 use lateen_api::{Resource, ResourceId};
 use lateen_compile::{
-    Change, Claims, Compiler, Cx, Finding, Proxy, Refusal, Settings, findings, has_findings, identify,
+    Change, Claims, Compiler, Cx, Finding, KeyWant, Proxy, Refusal, Settings, findings, has_findings, identify,
+    key_wants,
 };
 use lateen_model::Text;
 use lateen_reactive::{Collection, Watch};
@@ -47,6 +48,8 @@ pub struct Mesh {
     compiler: Compiler,
     views: Watch<Proxy, StreamId, Result<View, Refusal>>,
     findings: Watch<Proxy, ResourceId, Option<Arc<[Finding]>>>,
+    key_wants: Watch<Proxy, (), Arc<[KeyWant]>>,
+    wanted: Arc<[KeyWant]>,
 }
 
 /// What differs from all earlier outcomes.
@@ -55,6 +58,8 @@ pub struct Outcome {
     pub views: Vec<(StreamId, Result<View, Refusal>)>,
     /// All that each of these resources now has; none if it is gone or mended.
     pub findings: Vec<(ResourceId, Arc<[Finding]>)>,
+    /// All the keys that are now to be fetched, if that has changed.
+    pub key_wants: Option<Arc<[KeyWant]>>,
     /// How often each derivation ran.
     pub runs: BTreeMap<&'static str, u64>,
 }
@@ -66,7 +71,10 @@ impl Mesh {
             compiler: Compiler::new(settings, resources),
             views: Watch::new(view),
             findings: Watch::new(findings),
+            key_wants: Watch::new(key_wants),
+            wanted: Arc::default(),
         };
+        mesh.key_wants.add(mesh.compiler.engine(), ());
         ids.into_iter().for_each(|id| mesh.findings.add(mesh.compiler.engine(), id));
         mesh
     }
@@ -102,6 +110,13 @@ impl Mesh {
         self.compiler.engine().set::<TrustBundle>(&(), Some(bundle));
     }
 
+    /// Takes a key set, as JSON, unless it is no longer wanted.
+    pub fn set_keys(&mut self, want: &KeyWant, keys: Text) {
+        if self.wanted.binary_search(want).is_ok() {
+            self.compiler.set_keys(want, Some(keys));
+        }
+    }
+
     pub fn trust_domain(&mut self) -> Text {
         self.compiler.engine().read(lateen_compile::trust_domain)
     }
@@ -113,6 +128,15 @@ impl Mesh {
 
     /// Works out what the writes so far have changed.
     pub fn settle(&mut self) -> Outcome {
+        let key_wants = self.key_wants.changes(self.compiler.engine()).pop().map(|((), wants)| wants);
+        if let Some(wants) = &key_wants {
+            for gone in std::mem::replace(&mut self.wanted, wants.clone())
+                .iter()
+                .filter(|want| wants.binary_search(want).is_err())
+            {
+                self.compiler.set_keys(gone, None);
+            }
+        }
         let engine = self.compiler.engine();
         let views = self.views.changes(engine);
         let mut findings = Vec::new();
@@ -123,6 +147,6 @@ impl Mesh {
             findings.push((id, found.unwrap_or_default()));
         }
         engine.sweep();
-        Outcome { views, findings, runs: engine.take_runs() }
+        Outcome { views, findings, key_wants, runs: engine.take_runs() }
     }
 }

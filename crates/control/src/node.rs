@@ -9,7 +9,8 @@ use lateen_xds::{Node, Peer};
 use prost_types::{Struct, Value, value::Kind};
 
 /// The node's metadata that changes its configuration. The rest is dropped, so that it costs no memory.
-const SWITCHES: [&str; 5] = ["ENABLE_SELF_DISCOVERY", "HTTP10", "HTTP_PROXY_PORT", "IDLE_TIMEOUT", "UNPRIVILEGED_POD"];
+const SWITCHES: [&str; 6] =
+    ["DNS_CAPTURE", "ENABLE_SELF_DISCOVERY", "HTTP10", "HTTP_PROXY_PORT", "IDLE_TIMEOUT", "UNPRIVILEGED_POD"];
 
 /// The id is `ROLE~IP~NAME.NAMESPACE~DOMAIN`, and is all that is needed; metadata says more.
 pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {

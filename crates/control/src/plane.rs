@@ -19,6 +19,7 @@ use crate::{
     Args, Mesh,
     admin::Admin,
     driver::{Driver, Message, log_reports},
+    keys::Keys,
     metrics::Metrics,
 };
 
@@ -61,8 +62,9 @@ impl ControlPlane {
         let tls = ca.server_config(&args.server_name.iter().map(String::as_str).collect::<Vec<_>>())?;
         let (messages, inbox) = mpsc::channel();
         let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into() };
+        let keys = Keys::new(args.ca.fetch_options(), messages.clone());
         let compiler_ended =
-            start_compiler(settings, resources, ca.clone(), Metrics::register(&mut registry), inbox).await?;
+            start_compiler(settings, resources, ca.clone(), keys, Metrics::register(&mut registry), inbox).await?;
 
         // Once the compiler has gone the process is ending, so a message that cannot be sent is not missed.
         let sender = messages.clone();
@@ -118,6 +120,7 @@ async fn start_compiler(
     settings: Settings,
     resources: Vec<Resource>,
     ca: Ca,
+    keys: Keys,
     metrics: Metrics,
     inbox: mpsc::Receiver<Message>,
 ) -> anyhow::Result<oneshot::Receiver<()>> {
@@ -126,7 +129,8 @@ async fn start_compiler(
         let _ended = ended;
         let mut mesh = Mesh::new(settings, resources);
         mesh.set_trust_bundle(ca.trust_bundle().borrow().clone());
-        let driver = Driver::new(mesh, ca, metrics);
+        let mut driver = Driver::new(mesh, ca, keys, metrics);
+        driver.load(&inbox);
         if loaded.send(()).is_ok() {
             driver.run(&inbox);
         }

@@ -4,12 +4,27 @@ use rustls::SignatureAlgorithm;
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
 use x509_parser::prelude::{CertificateRevocationList, FromDer};
+use x509_parser::public_key::PublicKey;
 
 use crate::{Error, pem};
 
 /// The chain parses, and the key is the first certificate's and of a type and size that Envoy takes.
 pub fn check_key_pair(chain_pem: &[u8], key_pem: &[u8]) -> Result<(), Error> {
     check_key(&pem::certificates(chain_pem)?[0], &pem::private_key(key_pem)?)
+}
+
+/// As [`check_key_pair`], and nothing in the certificate keeps Envoy from presenting it in a handshake.
+pub fn check_tls_key_pair(chain_pem: &[u8], key_pem: &[u8]) -> Result<(), Error> {
+    const TLS_FEATURE: &str = "1.3.6.1.5.5.7.1.24";
+    check_key_pair(chain_pem, key_pem)?;
+    let chain = pem::certificates(chain_pem)?;
+    let leaf = pem::parse(&chain[0])?;
+    let may_sign = leaf.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.digital_signature()));
+    if !may_sign && matches!(leaf.public_key().parsed(), Ok(PublicKey::EC(_))) {
+        return Err(Error::MayNotSign);
+    }
+    let must_staple = leaf.extensions().iter().any(|extension| extension.oid.to_id_string() == TLS_FEATURE);
+    if must_staple { Err(Error::MustStaple) } else { Ok(()) }
 }
 
 /// There is at least one certificate, and all parse. So do revocation lists, which Envoy reads from the same text.

@@ -14,7 +14,7 @@ mod tls;
 
 pub use authority::{Authority, Issued};
 pub use chain::Certificate;
-pub use check::{check_crl, check_key_pair, check_roots};
+pub use check::{check_crl, check_key_pair, check_roots, check_tls_key_pair};
 pub use csr::{CsrError, RequestedKey};
 pub use jwt::{Claims, KeySet, KeySetError, Token, TokenError};
 pub use live::LiveAuthority;
@@ -34,6 +34,10 @@ pub enum Error {
     UnsupportedKey,
     #[error("the private key does not belong to the certificate")]
     KeyMismatch,
+    #[error("the certificate's key usage lacks `digitalSignature`")]
+    MayNotSign,
+    #[error("the certificate requires OCSP stapling, which lateen does not do")]
+    MustStaple,
     #[error("the certificate is not a CA's, or may not sign certificates")]
     NotAnAuthority,
     #[error("the certificate does not lead to a root in root-cert.pem: {0}")]

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Application, Text};
+use crate::{Application, PathNormalization, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct HttpSettings {
@@ -27,16 +27,6 @@ impl HttpSettings {
     pub fn sniffed(&self) -> Application {
         if self.accept_http_10 { Application::Http10 } else { Application::Http }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum PathNormalization {
-    None,
-    /// Dot segments are resolved and backslashes become slashes.
-    #[default]
-    Base,
-    MergeSlashes,
-    DecodeAndMergeSlashes,
 }
 
 /// What becomes of `x-forwarded-client-cert`. On a plaintext connection only `AlwaysForward` keeps it.

@@ -4,6 +4,7 @@
 //! end only spells them. They know neither Kubernetes nor Envoy, and are all `Eq + Hash`, so that a value can key the
 //! work that is derived from it.
 
+pub mod access;
 mod address;
 mod endpoints;
 mod fraction;
@@ -12,6 +13,7 @@ mod http;
 mod listener;
 mod matching;
 mod origin;
+mod path;
 mod route;
 mod tls;
 mod upstream;
@@ -20,13 +22,14 @@ pub use address::{Address, Families};
 pub use endpoints::{Endpoint, EndpointGroup, Endpoints, Locality};
 pub use fraction::Fraction;
 pub use host::Host;
-pub use http::{AccessLog, CertDetails, ForwardClientCert, HttpSettings, LogFormat, PathNormalization};
+pub use http::{AccessLog, CertDetails, ForwardClientCert, HttpSettings, LogFormat};
 pub use listener::{
     Application, Binding, Chain, ChainMatch, Direction, Handler, HttpServer, Inspection, Listener, Routes, TcpForward,
     Transport, Tunnel,
 };
-pub use matching::{HeaderMatch, PathMatch, RequestMatch, TextMatch, ValueMatch};
+pub use matching::{ClaimMatch, HeaderMatch, PathMatch, RequestMatch, TextMatch, ValueMatch};
 pub use origin::Origin;
+pub use path::PathNormalization;
 pub use route::{
     Abort, Action, Cors, Delay, Fault, Forward, HashKey, HeaderEdits, Headers, Leg, Mirror, PathRewrite, Redirect,
     RedirectPort, Retry, Route, Target, VirtualHost,

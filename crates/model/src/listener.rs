@@ -4,7 +4,9 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use ipnet::IpNet;
 
-use crate::{AccessLog, Address, Families, Host, HttpSettings, Origin, ServerTls, Text, UpstreamId, VirtualHost};
+use crate::{
+    AccessLog, Address, Families, Host, HttpSettings, Origin, ServerTls, Text, UpstreamId, VirtualHost, access::Access,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Listener {
@@ -47,6 +49,8 @@ pub struct Chain {
     pub name: Text,
     pub matches: ChainMatch,
     pub tls: Option<Arc<ServerTls>>,
+    /// Already narrowed to what the handler can test.
+    pub access: Option<Arc<Access>>,
     pub handler: Handler,
     pub origin: Option<Origin>,
 }
@@ -54,7 +58,7 @@ pub struct Chain {
 impl Chain {
     /// A chain that takes every connection, without TLS.
     pub fn new(name: impl Into<Text>, handler: Handler) -> Self {
-        Self { name: name.into(), matches: ChainMatch::default(), tls: None, handler, origin: None }
+        Self { name: name.into(), matches: ChainMatch::default(), tls: None, access: None, handler, origin: None }
     }
 }
 

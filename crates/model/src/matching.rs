@@ -38,6 +38,14 @@ pub struct HeaderMatch {
     pub negated: bool,
 }
 
+/// A condition on a claim of the request's valid token, which may be a text or a list of them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ClaimMatch {
+    pub path: Vec<Text>,
+    pub value: ValueMatch,
+    pub negated: bool,
+}
+
 /// All parts must hold. The default takes every request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RequestMatch {
@@ -45,6 +53,7 @@ pub struct RequestMatch {
     pub ignore_path_case: bool,
     pub headers: Vec<HeaderMatch>,
     pub query: Vec<(Text, ValueMatch)>,
+    pub claims: Vec<ClaimMatch>,
 }
 
 impl RequestMatch {
@@ -54,6 +63,6 @@ impl RequestMatch {
             PathMatch::Text(TextMatch::Regex(regex)) => regex == ".*",
             _ => false,
         };
-        any_path && self.headers.is_empty() && self.query.is_empty()
+        any_path && self.headers.is_empty() && self.query.is_empty() && self.claims.is_empty()
     }
 }

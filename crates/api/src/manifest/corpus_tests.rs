@@ -94,8 +94,12 @@ fn every_field_and_value_of_the_crds_decodes() {
         for (version, choice) in crd["versions"].as_array().unwrap().iter().flat_map(|v| (0..10).map(move |n| (v, n))) {
             let mut spec = example(&version["schema"]["openAPIV3Schema"]["properties"]["spec"], choice);
             // One field under two names.
-            if let Some(route) = spec.pointer_mut("/http/0").and_then(Value::as_object_mut) {
-                route.remove(["mirror_percent", "mirrorPercent"][choice % 2]);
+            for (place, names) in
+                [("/http/0", ["mirror_percent", "mirrorPercent"]), ("/jwtRules/0", ["jwks_uri", "jwksUri"])]
+            {
+                if let Some(fields) = spec.pointer_mut(place).and_then(Value::as_object_mut) {
+                    fields.remove(names[choice % 2]);
+                }
             }
             let api_version = format!("{}/{}", crd["group"].as_str().unwrap(), version["name"].as_str().unwrap());
             let kind = &crd["names"]["kind"];
@@ -143,6 +147,7 @@ fn the_scenarios_manifests_are_valid() {
     assert!(manifests.len() > 100);
     // Scenarios name a resource `bad...` when it is meant to be invalid.
     for manifest in manifests.iter().filter(|m| !m["metadata"]["name"].as_str().unwrap().starts_with("bad")) {
-        assert_eq!(errors(&manifest.to_string()), [""; 0], "{manifest}");
+        let text = manifest.to_string().replace("$JWKS", r#"{\"keys\": []}"#);
+        assert_eq!(errors(&text), [""; 0], "{manifest}");
     }
 }

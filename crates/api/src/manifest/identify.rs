@@ -15,7 +15,7 @@ pub(super) enum Identity {
 /// Kinds of Istio and Gateway API that are not read, by group.
 const UNSUPPORTED: &[(&str, &[&str])] = &[
     ("networking.istio.io", &["EnvoyFilter", "ProxyConfig", "WorkloadGroup"]),
-    ("security.istio.io", &["AuthorizationPolicy", "RequestAuthentication"]),
+    ("security.istio.io", &[]),
     ("telemetry.istio.io", &["Telemetry"]),
     ("extensions.istio.io", &["TrafficExtension", "WasmPlugin"]),
     (gateway_api::GROUP, &["BackendTLSPolicy", "ListenerSet", "TCPRoute", "TLSRoute", "UDPRoute"]),

@@ -29,6 +29,8 @@ pub(super) fn read(kind: Kind, node: &Node) -> Resource {
         Kind::WorkloadEntry => reader.custom(istio::workload_entry),
         Kind::Sidecar => reader.custom(istio::sidecar),
         Kind::PeerAuthentication => reader.custom(istio::peer_authentication),
+        Kind::RequestAuthentication => reader.custom(istio::request_authentication),
+        Kind::AuthorizationPolicy => reader.custom(istio::authorization_policy),
         Kind::GatewayClass => reader.custom(gateway_api::gateway_class),
         Kind::KubeGateway => reader.custom(gateway_api::gateway),
         Kind::HttpRoute => reader.defaulted(HttpRoute::fill_empty_matches, gateway_api::http_route),

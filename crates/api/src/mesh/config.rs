@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::ProxyConfig;
+use super::{ExtensionProvider, ProxyConfig};
 use crate::Text;
 use crate::istio::{
     ClientTls, ConnectionPool, HttpRetry, LocalityLbSetting, OutlierDetection, TcpKeepalive, TlsVersion,
@@ -57,7 +57,7 @@ records! {
         pub enable_prometheus_merge: bool = true,
         pub inbound_cluster_stat_name: Text,
         pub outbound_cluster_stat_name: Text,
-        pub extension_providers: Vec<Value>,
+        pub extension_providers: Vec<ExtensionProvider>,
         pub default_providers: DefaultProviders,
 
         pub ingress_class: Text = "istio".into(),

@@ -17,6 +17,8 @@ pub(crate) fn mesh_config(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {
         c.forbid(at, "for mutual TLS in the mesh", &[("ecdhCurves", !config.ecdh_curves.is_empty())]);
         tls_config(c, at, config);
     });
+    c.each(at, "extensionProviders", &mesh.extension_providers, super::provider::extension_provider);
+    c.unique(at, "extensionProviders", &mesh.extension_providers, "name", |provider| Some(&provider.name));
     traffic(c, at, mesh);
     visibility(c, at, mesh);
     c.field(at, "accessLogFile", http::line(&mesh.access_log_file));

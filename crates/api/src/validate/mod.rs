@@ -5,6 +5,7 @@ pub(crate) mod gateway_api;
 pub(crate) mod istio;
 pub(crate) mod kube;
 mod mesh;
+mod provider;
 
 pub(crate) use mesh::{access_log_format, mesh_config, proxy_config};
 

@@ -4,11 +4,12 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use lateen_compile::Cx;
 use lateen_model::{
-    AccessLog, Address, Application, Binding, Chain, ChainMatch, Direction, Handler, Inspection, Listener, Transport,
+    AccessLog, Address, Application, Binding, Chain, ChainMatch, Direction, Handler, Inspection, Listener, Routes,
+    Transport,
 };
 use lateen_proto_envoy::envoy::{
     config::{
-        core::v3::{CidrRange, TrafficDirection},
+        core::v3::TrafficDirection,
         listener::v3::{
             self as wire, AdditionalAddress, Filter, FilterChain, FilterChainMatch, ListenerFilter,
             ListenerFilterChainMatchPredicate as Predicate, filter, listener_filter,
@@ -26,10 +27,10 @@ use lateen_xds::{Chunk, Resource, ResourceType};
 use prost::Name;
 
 use super::{
-    access_log, http, tcp,
+    access, access_log, http, tcp,
     tls::{self, alpn},
 };
-use crate::wire::{FOREVER, Needs, address, any, duration, origin_metadata, texts};
+use crate::wire::{FOREVER, Needs, address, any, cidr, duration, origin_metadata, texts};
 
 /// What capture rules mark a transparent connection with, so that its replies come back through the proxy.
 const TRANSPARENT_MARK: u32 = 1337;
@@ -134,9 +135,14 @@ fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
         Handler::Http(server) => {
             let mut manager = http::manager(server, &mut needs);
             (manager.stat_prefix, manager.access_log) = (placed.stat_prefix.clone(), access_log);
+            if let Some(policy) = &chain.access {
+                let guards = access::http_filters(policy, matches!(server.routes, Routes::Table(_)), &mut needs);
+                manager.http_filters.splice(..0, guards);
+            }
             filters.push(network_filter(http::filter_names::MANAGER, &manager));
         }
         Handler::Tcp(forward) => {
+            filters.extend(chain.access.iter().flat_map(|policy| access::network_filters(policy, &mut needs)));
             let resolver = forward.resolve_server_name.map(tcp::server_name_resolver);
             filters.extend(resolver.map(|it| network_filter("envoy.filters.network.sni_dynamic_forward_proxy", &it)));
             let mut proxy = tcp::proxy(forward, &mut needs);
@@ -160,13 +166,9 @@ fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
 }
 
 fn chain_match(matches: &ChainMatch) -> FilterChainMatch {
-    let ranges = matches
-        .addresses
-        .iter()
-        .map(|net| CidrRange { address_prefix: net.addr().to_string(), prefix_len: Some(net.prefix_len().into()) });
     FilterChainMatch {
         destination_port: matches.port.map(u32::from),
-        prefix_ranges: ranges.collect(),
+        prefix_ranges: matches.addresses.iter().map(cidr).collect(),
         server_names: texts(&matches.server_names),
         transport_protocol: match matches.transport {
             None => String::new(),

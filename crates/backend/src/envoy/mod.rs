@@ -1,5 +1,6 @@
 //! Envoy's configuration, for sidecars and gateways. Names are Istio's, since patches and dashboards rely on them.
 
+pub(crate) mod access;
 mod access_log;
 pub(crate) mod action;
 pub(crate) mod cluster;
@@ -23,7 +24,14 @@ pub(crate) fn sidecar_view(cx: &Cx) -> View {
     let Upstreams { clusters, endpoints } = cx.get(tables::upstreams, &scope);
     let listeners = cx.get(tables::outbound_listeners, &scope);
     let routes = cx.get(tables::outbound_routes, &scope);
-    assemble(cx, [clusters, inbound_clusters], [listeners, inbound_listeners], [endpoints], routes)
+    let authorizers = cx.get(tables::authorizers, &scope);
+    assemble(
+        cx,
+        [clusters, inbound_clusters, authorizers.clusters],
+        [listeners, inbound_listeners],
+        [endpoints, authorizers.endpoints],
+        routes,
+    )
 }
 
 pub(crate) fn gateway_view(cx: &Cx) -> View {
@@ -36,9 +44,9 @@ pub(crate) fn gateway_view(cx: &Cx) -> View {
 /// A proxy is sent the secrets that its own clusters and listeners name, and no others.
 fn assemble<const N: usize>(
     cx: &Cx,
-    clusters: [Paged; 2],
+    clusters: [Paged; N],
     listeners: [Paged; 2],
-    endpoints: [Table; N],
+    endpoints: [Table; 2],
     routes: Table,
 ) -> View {
     let stored = clusters.iter().chain(&listeners).flat_map(|paged| paged.secrets.iter());

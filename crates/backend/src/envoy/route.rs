@@ -1,8 +1,8 @@
 //! Virtual hosts, and the parts of a route other than its action.
 
 use lateen_model::{
-    Abort, Action, Cors, Fault, HeaderEdits, HeaderMatch, Headers, PathMatch, RequestMatch, Route, TextMatch,
-    UpstreamId, ValueMatch, VirtualHost,
+    Abort, Action, ClaimMatch, Cors, Fault, HeaderEdits, HeaderMatch, Headers, PathMatch, RequestMatch, Route,
+    TextMatch, UpstreamId, ValueMatch, VirtualHost,
 };
 use lateen_proto_envoy::envoy::{
     config::{
@@ -20,9 +20,10 @@ use lateen_proto_envoy::envoy::{
             fault::v3::{FaultAbort, HttpFault, fault_abort::ErrorType},
         },
     },
+    r#type::matcher::v3::MetadataMatcher,
 };
 
-use super::{action, http::filter_names};
+use super::{access::tokens::claim_matcher, action, http::filter_names};
 use crate::wire::{Needs, any, duration, fraction, origin_metadata, regex, string_matcher, text, texts};
 
 /// The largest body that validation lets a direct response have.
@@ -106,8 +107,17 @@ fn request_match(matches: &RequestMatch) -> RouteMatch {
         case_sensitive: matches.ignore_path_case.then_some(false),
         headers: matches.headers.iter().map(header_match).collect(),
         query_parameters: query.collect(),
+        dynamic_metadata: matches.claims.iter().map(claim_match).collect(),
         ..Default::default()
     }
+}
+
+fn claim_match(ClaimMatch { path, value, negated }: &ClaimMatch) -> MetadataMatcher {
+    let value = match value {
+        ValueMatch::Present => None,
+        ValueMatch::Text(value) => Some(string_matcher(value)),
+    };
+    MetadataMatcher { invert: *negated, ..claim_matcher(path, value) }
 }
 
 fn header_match(HeaderMatch { name, value, negated }: &HeaderMatch) -> HeaderMatcher {

@@ -86,6 +86,11 @@ pub(super) fn relays(cx: &Cx, (): &()) -> Upstreams {
     Upstreams { clusters: Paged::join(clusters), endpoints: join(endpoints) }
 }
 
+pub(super) fn authorizers(cx: &Cx, scope: &Hashed<Scope>) -> Upstreams {
+    let slots = compile::authorizers_out_of_scope(cx, scope);
+    Upstreams { clusters: cluster_page(cx, &slots), endpoints: endpoint_page(cx, &slots) }
+}
+
 fn cluster_page(cx: &Cx, slots: &[Slot]) -> Paged {
     Paged::page(slots.iter().filter_map(|slot| cx.get(slot_cluster, slot)).map(|(encoded, _)| encoded))
 }

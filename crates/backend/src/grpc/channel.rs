@@ -74,6 +74,11 @@ fn routes(name: &str, host: &VirtualHost) -> Resource {
 
 /// The same route in the terms that gRPC has.
 fn understood(mut route: Route) -> Vec<Route> {
+    // A client has no valid token to look into.
+    if route.matches.claims.iter().any(|claim| !claim.negated) {
+        return Vec::new();
+    }
+    route.matches.claims.clear();
     route.cors = None;
     if let Action::Forward(forward) = &mut route.action {
         forward.mirrors.clear();

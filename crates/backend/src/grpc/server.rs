@@ -7,12 +7,15 @@ use lateen_model::{Address, Text, Verification};
 use lateen_proto_envoy::envoy::{
     config::{
         listener::v3::{FilterChain, Listener},
+        rbac::v3::rbac,
         route::v3::{Route, RouteConfiguration, RouteMatch, VirtualHost, route::Action, route_match::PathSpecifier},
     },
     extensions::{
         filters::{
-            http::router::v3::Router,
-            network::http_connection_manager::v3::{HttpConnectionManager, http_connection_manager::RouteSpecifier},
+            http::{rbac::v3::Rbac, router::v3::Router},
+            network::http_connection_manager::v3::{
+                HttpConnectionManager, HttpFilter, http_connection_manager::RouteSpecifier,
+            },
         },
         transport_sockets::tls::v3::DownstreamTlsContext,
     },
@@ -22,6 +25,7 @@ use lateen_xds::{Resource, ResourceType};
 use super::cluster::mesh_tls;
 use crate::{
     envoy::{
+        access::{HTTP_RBAC, rbac::policies},
         http::{filter, filter_names},
         network_filter,
         tls::{TLS_SOCKET, socket},
@@ -41,7 +45,7 @@ pub(super) fn listener(cx: &Cx, name: &Text) -> Option<Resource> {
     });
     let manager = HttpConnectionManager {
         route_specifier: Some(RouteSpecifier::RouteConfig(to_the_application())),
-        http_filters: vec![filter(filter_names::ROUTER, &Router::default())],
+        http_filters: guards(cx).into_iter().chain([filter(filter_names::ROUTER, &Router::default())]).collect(),
         ..Default::default()
     };
     let chain = FilterChain {
@@ -53,6 +57,16 @@ pub(super) fn listener(cx: &Cx, name: &Text) -> Option<Resource> {
     let address = address(&Address::Ip(place.ip()), place.port());
     let listener = Listener { name: name.to_string(), address, filter_chains: vec![chain], ..Default::default() };
     Some(Resource::new(ResourceType::Listener, name, vec![Needs::default().chunk(&listener)]))
+}
+
+/// gRPC wants each filter's name to be unique.
+fn guards(cx: &Cx) -> Vec<HttpFilter> {
+    let Some(access) = lateen_compile::server_access(cx) else { return Vec::new() };
+    let guard = |name: &str, rules| filter(name, &Rbac { rules: Some(rules), ..Default::default() });
+    let deny = (!access.enforced.deny.is_empty()).then(|| policies(rbac::Action::Deny, &access.enforced.deny));
+    let allow = access.enforced.allow.as_deref().map(|rules| policies(rbac::Action::Allow, rules));
+    let deny = deny.map(|rules| guard(&format!("{HTTP_RBAC}.DENY"), rules));
+    deny.into_iter().chain(allow.map(|rules| guard(HTTP_RBAC, rules))).collect()
 }
 
 fn to_the_application() -> RouteConfiguration {

@@ -3,6 +3,7 @@
 //! Errors within one resource are `api`'s to report. A finding is judged as a proxy in the resource's own namespace
 //! would see things.
 
+mod access;
 mod gateways;
 mod no_effect;
 mod policies;
@@ -33,6 +34,8 @@ pub enum Code {
     NoEffect,
     /// An error in it costs more than the field that has the error.
     Ignored,
+    /// It protects less than it seems to.
+    Unsafe,
 }
 
 impl fmt::Display for Finding {
@@ -87,6 +90,8 @@ pub fn findings(cx: &Cx, id: &ResourceId) -> Option<Arc<[Finding]>> {
             Resource::Gateway(_) | Resource::KubeGateway(_) => gateways::check(cx, id, &resource, &mut found),
             Resource::DestinationRule(_) => policies::destination_rule(cx, id, &mut found),
             Resource::PeerAuthentication(_) => policies::peer_authentication(cx, id, &mut found),
+            Resource::AuthorizationPolicy(object) => access::authorization(cx, id, object, &mut found),
+            Resource::RequestAuthentication(object) => access::authentication(cx, id, object, &mut found),
             Resource::Sidecar(_) => policies::sidecar_resource(cx, id, &mut found),
             Resource::ServiceEntry(_) | Resource::Service(_) => policies::service(cx, id, &resource, &mut found),
             _ => {}

@@ -70,9 +70,6 @@ fn virtual_service(object: &Object<istio::VirtualService>, found: &mut Findings)
             if !matches.gateways.is_empty() {
                 found.no_effect(&spot, "this has no effect beside `gateways`, as in Istio", &by_source);
             }
-            if matches.headers.keys().chain(matches.without_headers.keys()).any(|name| name.starts_with('@')) {
-                found.add(Code::Ignored, spot.path(), "the match is dropped: lateen does not route on token claims");
-            }
         }
         let Some(fault) = &route.fault else { continue };
         if let Some(delay) = &fault.delay {
@@ -167,7 +164,6 @@ pub(super) fn mesh(mesh: &MeshConfig, found: &mut Findings) {
         "enableEnvoyAccessLogService" => enable_envoy_access_log_service,
         "enablePrometheusMerge" => enable_prometheus_merge,
         "enableTracing" => enable_tracing,
-        "extensionProviders" => extension_providers,
         "hboneIdleTimeout" => hbone_idle_timeout,
         "ingressClass" => ingress_class,
         "ingressControllerMode" => ingress_controller_mode,
@@ -177,6 +173,11 @@ pub(super) fn mesh(mesh: &MeshConfig, found: &mut Findings) {
         "serviceSettings" => service_settings,
         "verifyCertificateAtClient" => verify_certificate_at_client,
     };
+    for (index, provider) in mesh.extension_providers.iter().enumerate() {
+        if provider.envoy_ext_authz_http.is_none() && provider.envoy_ext_authz_grpc.is_none() {
+            found.add(Code::NoEffect, format_args!("data.mesh.extensionProviders[{index}]"), UNSUPPORTED);
+        }
+    }
     for (name, _) in fields.into_iter().filter(|(_, is_changed)| *is_changed) {
         found.add(Code::NoEffect, format_args!("data.mesh.{name}"), UNSUPPORTED);
     }

@@ -13,7 +13,7 @@ use super::{
     servers_of_proxy,
 };
 use crate::{
-    Cx, Page, Slot, Surface,
+    Cx, Page, Slot, Surface, access,
     pages::paginate,
     proxy::{FamiliesOf, Options, OptionsOf},
     routing::{stream_forward, stream_rules},
@@ -48,6 +48,7 @@ pub fn gateway_surface(cx: &Cx, (): &()) -> Arc<Surface> {
             // Here every client speaks first, and a handshake that is slow must not be taken for something else.
             listener.sniff_timeout = None;
             listener.proxy_protocol = options.gateway_proxy_protocol;
+            access::guard(cx, &mut listener.chains);
             listeners.push(listener);
         }
     }

@@ -15,7 +15,7 @@ pub(crate) use server::{Carries, Server};
 
 use crate::{
     Cx, Engine,
-    proxy::{Selector, Serves, proxy_is_in, selects_proxy},
+    proxy::{Role, RoleOf, Selector, Serves, proxy_is_in, selects_proxy},
     registry::Served,
     store::{Age, Resources},
 };
@@ -53,22 +53,29 @@ pub(crate) fn add_indexes(engine: &mut Engine) {
     engine.index::<Resources, _, _>(by_age, |id| matches!(id.kind, Kind::Gateway | Kind::KubeGateway));
 }
 
+/// The service ports in front of the proxy, if it runs this gateway.
+fn fronts(cx: &Cx, gateway: &Gateway) -> Option<Vec<Served>> {
+    match &gateway.runs_on {
+        RunsOn::Selected(selector) => selects_proxy(cx, selector.as_ref()).then(|| cx.ask(Serves).to_vec()),
+        RunsOn::Behind { .. } if !proxy_is_in(cx, gateway.age.namespace()) => None,
+        RunsOn::Behind { services, label } => {
+            let fronts: Vec<_> =
+                cx.ask(Serves).iter().filter(|it| services.contains(&it.service.host)).cloned().collect();
+            (!fronts.is_empty() || selects_proxy(cx, Some(label))).then_some(fronts)
+        }
+    }
+}
+
+pub(crate) fn runs(cx: &Cx, id: &ResourceId) -> bool {
+    cx.get(gateway, id).is_some_and(|gateway| cx.ask(RoleOf) == Role::Gateway && fronts(cx, &gateway).is_some())
+}
+
 /// The proxy's servers, oldest first, each with the port that it listens on. A server names the port of the Service
 /// in front of the proxy, if there is one.
 fn servers_of_proxy(cx: &Cx) -> Vec<(Server, u16)> {
-    let serves = cx.ask(Serves);
     let mut servers = Vec::new();
     for gateway in gateways(cx) {
-        let fronts: Vec<&Served> = match &gateway.runs_on {
-            RunsOn::Selected(selector) if selects_proxy(cx, selector.as_ref()) => serves.iter().collect(),
-            RunsOn::Behind { services, label } if proxy_is_in(cx, gateway.age.namespace()) => {
-                match serves.iter().filter(|served| services.contains(&served.service.host)).collect::<Vec<_>>() {
-                    fronts if fronts.is_empty() && !selects_proxy(cx, Some(label)) => continue,
-                    fronts => fronts,
-                }
-            }
-            _ => continue,
-        };
+        let Some(fronts) = fronts(cx, &gateway) else { continue };
         let listening =
             |port| fronts.iter().find(|served| served.port.number == port).map_or(port, |served| served.target);
         servers.extend(gateway.servers.iter().map(|server| (server.clone(), listening(server.port))));

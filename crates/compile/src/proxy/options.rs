@@ -36,6 +36,8 @@ pub(crate) struct Options {
     pub(crate) unprivileged: bool,
     /// It asks for the endpoints of its own deployment, to balance by zone.
     pub(crate) self_discovery: bool,
+    /// Its agent answers the application's DNS queries.
+    pub(crate) captures_dns: bool,
     pub(crate) access_log: Option<Arc<AccessLog>>,
 }
 
@@ -91,6 +93,7 @@ impl Options {
             ),
             unprivileged: is_on("UNPRIVILEGED_POD"),
             self_discovery: is_on("ENABLE_SELF_DISCOVERY"),
+            captures_dns: is_on("DNS_CAPTURE"),
             access_log: access_log(mesh).map(Arc::new),
         }
     }

@@ -50,6 +50,7 @@ questions! {
     /// The service ports that lead to it.
     Serves -> Hashed<Vec<Served>> = |proxy| proxy.serves.clone();
     OptionsOf -> Hashed<Options> = |proxy| proxy.options.clone();
+    CapturesDns -> bool = |proxy| proxy.options.captures_dns;
     PreservesHeaderCase -> bool = |proxy| proxy.options.outbound.preserve_header_case;
 }
 

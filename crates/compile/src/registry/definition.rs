@@ -29,6 +29,8 @@ pub(crate) struct Service {
     pub(crate) sources: Vec<ResourceId>,
     pub(crate) ports: Vec<Port>,
     pub(crate) addresses: Vec<IpNet>,
+    /// It has none, and gets one wherever a proxy answers DNS.
+    pub(crate) wants_address: bool,
     pub(crate) resolution: Resolution,
     /// It is found through DNS and names no endpoints, so its host is its endpoint.
     pub(crate) resolves_own_host: bool,
@@ -121,6 +123,7 @@ fn of_service(cx: &Cx, object: &Object<kube::Service>) -> Option<Service> {
             _ if spec.headless => Resolution::Dialled,
             _ => Resolution::Registry,
         },
+        wants_address: false,
         resolves_own_host: false,
         selects_workloads: true,
         external: false,
@@ -150,6 +153,10 @@ fn of_entry(cx: &Cx, object: &Object<istio::ServiceEntry>) -> Option<Vec<Service
         sources: vec![ResourceId::new(Kind::ServiceEntry, meta)],
         ports: ports.clone(),
         addresses: addresses.clone(),
+        wants_address: addresses.is_empty()
+            && !host.starts_with('*')
+            && spec.resolution != istio::Resolution::None
+            && meta.labels.get("networking.istio.io/enable-autoallocate-ip").is_none_or(|value| value != "false"),
         resolution: match spec.resolution {
             istio::Resolution::None => Resolution::Dialled,
             istio::Resolution::Static => Resolution::Registry,

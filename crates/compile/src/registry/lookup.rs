@@ -5,8 +5,11 @@ use std::sync::Arc;
 use lateen_api::ResourceId;
 use lateen_model::{Host, ServiceKey, Text};
 
-use super::{Resolution, Service, definition::distinct, definitions};
-use crate::{Cx, proxy::Namespaces};
+use super::{Resolution, Service, allocation::allocated, definition::distinct, definitions};
+use crate::{
+    Cx,
+    proxy::{CapturesDns, Namespaces},
+};
 
 pub(super) fn by_host(cx: &Cx, id: &ResourceId) -> Vec<(Host, ResourceId)> {
     cx.get(definitions, id).keys().map(|host| (host.clone(), id.clone())).collect()
@@ -48,6 +51,9 @@ pub(crate) fn service(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
             merged.addresses.extend(&other.addresses);
             merged.identities.extend(other.identities.iter().cloned());
         }
+    }
+    if merged.wants_address && merged.addresses.is_empty() && cx.ask(CapturesDns) {
+        Arc::make_mut(&mut merged).addresses = allocated(cx, key);
     }
     Some(merged)
 }

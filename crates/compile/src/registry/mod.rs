@@ -1,5 +1,6 @@
 //! Services, workloads, and which workloads stand behind which service.
 
+mod allocation;
 mod definition;
 mod lookup;
 mod members;
@@ -22,6 +23,7 @@ pub(crate) fn add_indexes(engine: &mut Engine) {
     let is_service = |id: &lateen_api::ResourceId| matches!(id.kind, Kind::Service | Kind::ServiceEntry);
     engine.index::<Resources, _, _>(lookup::by_host, is_service);
     engine.index::<Resources, _, _>(lookup::by_namespace, is_service);
+    engine.index::<Resources, _, _>(allocation::by_place, |id| id.kind == Kind::ServiceEntry);
     engine.index::<Resources, _, _>(selection::by_selector, is_service);
     engine.index::<Resources, _, _>(selection::selected, |id| matches!(id.kind, Kind::Pod | Kind::WorkloadEntry));
     engine.index::<Resources, _, _>(members::slices_by_service, |id| id.kind == Kind::EndpointSlice);

@@ -32,6 +32,8 @@ pub(crate) struct Workload {
     pub(crate) account: Option<Text>,
     pub(crate) addresses: Vec<Address>,
     pub(crate) named_ports: Vec<(Text, u16)>,
+    /// A pod's `hostname` and `subdomain`.
+    pub(crate) dns_name: Option<(Text, Text)>,
     pub(crate) placement: Placement,
     pub(crate) weight: u32,
     pub(crate) is_pod: bool,
@@ -151,6 +153,7 @@ impl Workload {
             named_ports: named.map(|port| (port.name.clone(), port.container_port)).collect(),
             placement: Placement::on_node(cx, &spec.node_name).overridden_by(&meta.labels),
             weight: 1,
+            dns_name: non_empty(&spec.hostname).zip(non_empty(&spec.subdomain)),
             is_pod: true,
             ready: spec.is_ready(),
             leaving: meta.deleting || ended,

@@ -6,8 +6,8 @@ use lateen_api::{
     mesh::MeshConfig,
 };
 use lateen_model::{
-    Abort, Action, Cors, Delay, Fault, Forward, Fraction, HeaderEdits, HeaderMatch, Headers, Leg, Mirror, PathMatch,
-    PathRewrite, Redirect, RedirectPort, RequestMatch, Retry, Route, Text, TextMatch, ValueMatch,
+    Abort, Action, ClaimMatch, Cors, Delay, Fault, Forward, Fraction, HeaderEdits, HeaderMatch, Headers, Leg, Mirror,
+    PathMatch, PathRewrite, Redirect, RedirectPort, RequestMatch, Retry, Route, Text, TextMatch, ValueMatch,
 };
 use smol_str::{StrExt, format_smolstr};
 
@@ -38,11 +38,7 @@ pub(super) fn rules(cx: &Cx, id: &ResourceId) -> Vec<HttpRule> {
 
 /// The route with only the matches that can be read, or nothing if it had some and none can.
 pub(super) fn readable(spot: &Spot, route: &istio::HttpRoute) -> Option<istio::HttpRoute> {
-    // Token claims are not headers, and nothing checks tokens here, so a condition on one cannot be decided.
-    let on_claims =
-        |it: &istio::HttpMatch| it.headers.keys().chain(it.without_headers.keys()).any(|name| name.starts_with('@'));
-    let matches = spot.sound_items("match", &route.matches).map(|(_, matches)| matches.clone());
-    let matches: Vec<_> = matches.filter(|matches| !on_claims(matches)).collect();
+    let matches: Vec<_> = spot.sound_items("match", &route.matches).map(|(_, matches)| matches.clone()).collect();
     let unconditional = route.matches.is_empty() && !spot.field("match").is_unreadable();
     (unconditional || !matches.is_empty()).then(|| istio::HttpRoute { matches, ..route.clone() })
 }
@@ -78,20 +74,24 @@ fn when(namespace: &str, matches: &istio::HttpMatch) -> When {
 }
 
 fn request_match(matches: &istio::HttpMatch) -> RequestMatch {
-    let header = |name: &str, value, negated| HeaderMatch {
-        name: name.to_ascii_lowercase_smolstr(),
-        value: value_match(value),
-        negated,
-    };
     let parts = [(":method", &matches.method), (":authority", &matches.authority), (":scheme", &matches.scheme)];
-    let headers = (matches.headers.iter().map(|(name, value)| header(name, value, false)))
-        .chain(matches.without_headers.iter().map(|(name, value)| header(name, value, true)))
-        .chain(parts.into_iter().filter_map(|(name, value)| Some(header(name, value.as_ref()?, false))));
+    let conditions = (matches.headers.iter().map(|(name, value)| (name.as_str(), value, false)))
+        .chain(matches.without_headers.iter().map(|(name, value)| (name.as_str(), value, true)))
+        .chain(parts.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?, false))));
+    let (mut headers, mut claims) = (Vec::new(), Vec::new());
+    for (name, value, negated) in conditions {
+        let value = value_match(value);
+        match istio::routed_claim(name) {
+            Some(path) => claims.push(ClaimMatch { path, value, negated }),
+            None => headers.push(HeaderMatch { name: name.to_ascii_lowercase_smolstr(), value, negated }),
+        }
+    }
     RequestMatch {
         path: matches.uri.as_ref().and_then(text_match).map(PathMatch::Text).unwrap_or_default(),
         ignore_path_case: matches.ignore_uri_case,
-        headers: headers.collect(),
+        headers,
         query: matches.query_params.iter().map(|(name, value)| (name.clone(), value_match(value))).collect(),
+        claims,
     }
 }
 

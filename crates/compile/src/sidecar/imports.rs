@@ -14,7 +14,8 @@ use super::{
     resource::{Outside, Pattern},
 };
 use crate::{
-    Cx, Page,
+    Cx, Page, Slot,
+    access::authorizer_slots,
     pages::paginate,
     proxy::proxy_is_in,
     registry::{self, Resolution, Service, concrete, preferred, services_in, services_named},
@@ -143,8 +144,22 @@ fn routes(cx: &Cx, wanted: &Wanted) -> Vec<(Arc<RouteSet>, Vec<Host>, Option<u16
     routes.into_iter().map(|(_, route)| route).collect()
 }
 
-/// Every service that the proxy may call: those imported, and those that its routes send to.
 pub fn service_pages(cx: &Cx, scope: &Hashed<Scope>) -> Arc<[Page<ServiceKey>]> {
+    let services = reachable(cx, scope).into_values().map(|key| (key.namespace.clone(), key));
+    paginate(cx, services, |key| key.host.clone()).into()
+}
+
+/// A policy has to work whatever a Sidecar imports, so these are added to the proxy's upstreams.
+pub fn authorizers_out_of_scope(cx: &Cx, scope: &Hashed<Scope>) -> Vec<Slot> {
+    fn is_in_scope(cx: &Cx, (scope, host): &(Hashed<Scope>, Host)) -> bool {
+        cx.get(service_pages, scope).iter().flat_map(|page| page.iter()).any(|key| key.host == *host)
+    }
+    let slots: BTreeMap<_, _> = authorizer_slots(cx).into_iter().map(|slot| (slot.id(), slot)).collect();
+    slots.into_values().filter(|slot| !cx.get(is_in_scope, &(scope.clone(), slot.service.host.clone()))).collect()
+}
+
+/// Every service that the proxy may call: those imported, and those that its routes send to.
+fn reachable(cx: &Cx, scope: &Scope) -> BTreeMap<Host, ServiceKey> {
     let mut reachable = BTreeMap::<Host, ServiceKey>::new();
     for egress in &scope.egress {
         let imports = cx.get(imports, &egress.wanted);
@@ -158,5 +173,5 @@ pub fn service_pages(cx: &Cx, scope: &Hashed<Scope>) -> Arc<[Page<ServiceKey>]> 
             reachable.entry(key.host.clone()).or_insert_with(|| key.clone());
         }
     }
-    paginate(cx, reachable.into_values().map(|key| (key.namespace.clone(), key)), |key| key.host.clone()).into()
+    reachable
 }

@@ -16,7 +16,7 @@ use smol_str::{ToSmolStr, format_smolstr};
 
 use super::resource::chosen;
 use crate::{
-    Cx, credentials,
+    Cx, access, credentials,
     pages::shared,
     policy::{self, Modes, MutualTls, Policy, modes_of_proxy, rule_for},
     proxy::{AddressesOf, Capture, FamiliesOf, NamespaceOf, Options, OptionsOf, Serves},
@@ -72,6 +72,7 @@ pub fn inbound(cx: &Cx, (): &()) -> Hashed<Inbound> {
         listeners.push(builder.capture_listener(&entrances, &others));
         upstreams.push(others.upstream);
     }
+    access::guard(cx, listeners.iter_mut().flat_map(|listener| &mut listener.chains));
     shared(cx, Inbound { listeners: listeners.into_iter().map(Hashed::new).collect(), upstreams })
 }
 

@@ -9,8 +9,8 @@ mod resource;
 mod streams;
 
 pub(crate) use hosts::service_plan;
-pub use imports::service_pages;
 pub(crate) use imports::{Imports, imports};
+pub use imports::{authorizers_out_of_scope, service_pages};
 pub use inbound::{Inbound, inbound};
 use lateen_api::Kind;
 pub use outbound::outbound;

@@ -48,7 +48,7 @@ pub fn outbound(cx: &Cx, scope: &Hashed<Scope>) -> Arc<Surface> {
     Arc::new(Surface { listeners: listeners.collect(), tables: surface.tables.clone() })
 }
 
-/// Also the addresses of the pods that have listeners.
+/// Also the addresses whose listeners a pod with that address must not have.
 fn outbound_of_any_pod(cx: &Cx, scope: &Hashed<Scope>) -> (Arc<Surface>, Hashed<BTreeSet<IpAddr>>) {
     let (options, mesh) = (cx.ask(OptionsOf), store::mesh(cx));
     let mut builder = Builder {
@@ -56,6 +56,7 @@ fn outbound_of_any_pod(cx: &Cx, scope: &Hashed<Scope>) -> (Arc<Surface>, Hashed<
         families: cx.ask(FamiliesOf),
         unknown: unknown(cx, scope),
         capture_ports: [mesh.spec.proxy_listen_port, mesh.spec.proxy_inbound_listen_port],
+        inbound_sockets: &scope.inbound_sockets,
         drafts: BTreeMap::new(),
         settled: BTreeSet::new(),
         tables: BTreeMap::new(),
@@ -93,6 +94,7 @@ struct Builder<'a> {
     families: Families,
     unknown: Unknown,
     capture_ports: [u16; 2],
+    inbound_sockets: &'a [(Option<IpAddr>, u16)],
     drafts: BTreeMap<(Address, u16), Draft>,
     /// Listeners of earlier egress entries, which later ones leave alone.
     settled: BTreeSet<(Address, u16)>,
@@ -119,6 +121,13 @@ impl Builder<'_> {
         let own = self.capture_ports.contains(&port) || RESERVED_PORTS.contains(&port);
         let key = (addresses.first()?.clone(), port);
         let socket = binding == Binding::Socket;
+        for (inbound, _) in self.inbound_sockets.iter().filter(|(_, taken)| *taken == port) {
+            match inbound {
+                Some(ip) if addresses.contains(&Address::Ip(*ip)) => return None,
+                Some(_) => {}
+                None => self.pods.extend(key.0.ip().filter(|_| !any)),
+            }
+        }
         if own && (any || socket)
             || socket && port != 0 && !self.options.can_listen_on(port)
             || self.settled.contains(&key)

@@ -1,6 +1,6 @@
 //! The Sidecar resource that applies to a proxy, and the scope that it gives.
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc};
 
 use lateen_api::{
     Kind, Object, ResourceId,
@@ -12,7 +12,7 @@ use lateen_reactive::Hashed;
 use crate::{
     Cx,
     pages::shared,
-    proxy::{NamespaceOf, Role, RoleOf, Selector, selector, selects_proxy},
+    proxy::{Capture, NamespaceOf, OptionsOf, Role, RoleOf, Selector, selector, selects_proxy},
     registry::Protocol,
     routing::{self, Destination},
     spot::Spot,
@@ -25,6 +25,8 @@ pub struct Scope {
     pub(super) egress: Vec<Egress>,
     /// Absent, the mesh's policy applies.
     pub(super) outside: Option<Outside>,
+    /// Where `ingress` has the proxy listen, so that nothing outbound can. Without an address, on the pod's own.
+    pub(super) inbound_sockets: Vec<(Option<IpAddr>, u16)>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -127,7 +129,9 @@ pub(super) fn chosen(cx: &Cx, (): &()) -> Option<Arc<Sidecar>> {
 
 pub fn scope(cx: &Cx, (): &()) -> Hashed<Scope> {
     let everything = || vec![Egress { port: None, bind: None, uncaptured: false, wanted: Wanted::everything() }];
-    let Some(sidecar) = cx.get(chosen, &()) else { return shared(cx, Scope { egress: everything(), outside: None }) };
+    let Some(sidecar) = cx.get(chosen, &()) else {
+        return shared(cx, Scope { egress: everything(), outside: None, inbound_sockets: Vec::new() });
+    };
     let (spot, spec) = (sidecar.spot(), &sidecar.object.spec);
     let egress = match &spec.egress[..] {
         [] if !spot.field("egress").is_unreadable() => everything(),
@@ -146,7 +150,11 @@ pub fn scope(cx: &Cx, (): &()) -> Hashed<Scope> {
             }
         }),
     };
-    shared(cx, Scope { egress, outside })
+    let uncaptured = spot.sound_items("ingress", &spec.ingress).filter(|(_, listener)| {
+        listener.capture_mode == CaptureMode::None || cx.ask(OptionsOf).capture == Capture::None
+    });
+    let inbound_sockets = uncaptured.map(|(_, it)| (Address::parse(&it.bind).ip(), it.port.number)).collect();
+    shared(cx, Scope { egress, outside, inbound_sockets })
 }
 
 fn egress<'a>(cx: &Cx, spot: &Spot<'a>, listener: &'a istio::EgressListener) -> Option<Egress> {

@@ -21,9 +21,9 @@ pub(super) fn http(matches: &HttpMatch) -> RequestMatch {
     });
     RequestMatch {
         path,
-        ignore_path_case: false,
         headers: headers(&matches.headers).chain(method).collect(),
         query: named(&matches.query_params, Text::clone).collect(),
+        ..RequestMatch::default()
     }
 }
 

@@ -1,0 +1,74 @@
+//! Findings about AuthorizationPolicies and RequestAuthentications.
+
+use lateen_api::{
+    Kind, Object, ResourceId,
+    istio::{AccessAction, AuthorizationPolicy, RequestAuthentication, TargetRef},
+};
+
+use super::{Code, Findings};
+use crate::{
+    Cx,
+    access::{Reach, authorizer, inline_keys, is_unreadable},
+    policy::{MutualTls, modes_of_labels},
+    spot::Spot,
+    store,
+};
+
+pub(super) fn authorization(cx: &Cx, id: &ResourceId, object: &Object<AuthorizationPolicy>, found: &mut Findings) {
+    let spec = &object.spec;
+    targets(cx, id, spec.target_ref.iter().chain(&spec.target_refs), found);
+    if is_unreadable(object) {
+        return found.add(
+            Code::Ignored,
+            "spec",
+            "everything is denied to the workloads that it selects, because of its errors",
+        );
+    }
+    if let Some(Err(reason)) = spec.provider.as_ref().map(|provider| cx.get(authorizer, &provider.name)) {
+        found.add(Code::Unresolved, "spec.provider", format!("what the rules match is denied, because {reason}"));
+    }
+    // A caller that may go without a certificate can simply leave its identity out.
+    if let (Some(Reach::Selected(selector)), AccessAction::Deny) = (cx.get(Reach::of, id), spec.action) {
+        let modes = modes_of_labels(cx, &id.namespace, &selector.unwrap_or_default());
+        let takes_plaintext = modes.ports.values().chain([&modes.general]).any(|mode| *mode != MutualTls::Strict);
+        for (spot, rule) in Spot::spec(id.kind, object).items("rules", &spec.rules).filter(|_| takes_plaintext) {
+            let sources = rule.from.iter().flat_map(|from| from.source.constraints());
+            let mut constraints = sources.chain(rule.when.iter().filter_map(|condition| condition.constraint()));
+            if constraints.any(|it| it.attribute.is_identity() && !it.values.1.is_empty()) {
+                let message = "a plaintext caller has no identity, and escapes this rule; set mutual TLS to `STRICT`";
+                found.add(Code::Unsafe, spot.path(), message);
+            }
+        }
+    }
+}
+
+pub(super) fn authentication(cx: &Cx, id: &ResourceId, object: &Object<RequestAuthentication>, found: &mut Findings) {
+    let spec = &object.spec;
+    targets(cx, id, spec.target_ref.iter().chain(&spec.target_refs), found);
+    let Some(spot) = Spot::usable(id.kind, object, &["jwtRules"]) else {
+        return found.add(Code::Ignored, "spec", "no token of its issuers is accepted, because of its errors");
+    };
+    for (spot, rule) in spot.sound_items("jwtRules", &spec.jwt_rules).filter(|(_, rule)| !rule.jwks.is_empty()) {
+        if let Err(reason) = inline_keys(&rule.jwks) {
+            found.add(
+                Code::Ignored,
+                spot.field("jwks").path(),
+                format!("no token of this issuer is accepted: {reason}"),
+            );
+        }
+    }
+}
+
+fn targets<'a>(cx: &Cx, id: &ResourceId, targets: impl Iterator<Item = &'a TargetRef>, found: &mut Findings) {
+    for TargetRef { kind, name, .. } in targets {
+        let gateway = store::id(Kind::KubeGateway, &id.namespace, name);
+        if kind != "Gateway" {
+            let message = format!(
+                "targeting the {kind} `{name}` has no effect: only waypoints enforce that, and lateen has none"
+            );
+            found.add(Code::NoEffect, "spec.targetRefs", message);
+        } else if store::resource(cx, &gateway).is_none() {
+            found.add(Code::Unresolved, "spec.targetRefs", format!("there is no {gateway}"));
+        }
+    }
+}
