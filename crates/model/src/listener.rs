@@ -173,11 +173,12 @@ impl Listener {
     /// The inspection for connections to `port`, or to the ports that no chain names.
     pub fn inspection(&self, port: Option<u16>) -> Inspection {
         let mut inspection = Inspection::default();
-        for Chain { matches, handler, .. } in self.chains.iter().chain(&self.fallback) {
+        for Chain { matches, access, handler, .. } in self.chains.iter().chain(&self.fallback) {
             if matches.port == port {
                 inspection.http |= matches!(matches.application, Some(Application::Http | Application::Http10));
                 inspection.tls |= matches.transport == Some(Transport::Tls)
                     || !matches.server_names.is_empty()
+                    || matches.transport.is_none() && access.as_ref().is_some_and(|access| access.tests_server_name())
                     || matches!(handler, Handler::Tcp(tcp) if tcp.resolve_server_name.is_some());
             }
         }

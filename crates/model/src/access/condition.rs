@@ -37,6 +37,15 @@ impl<T> Condition<T> {
         if kept.len() > 1 { list(kept) } else { kept.pop().unwrap_or(Self::Constant(neutral)) }
     }
 
+    pub fn has_test(&self, wanted: &impl Fn(&T) -> bool) -> bool {
+        match self {
+            Self::Constant(_) => false,
+            Self::Is(it) => wanted(it),
+            Self::Not(inner) => inner.has_test(wanted),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.has_test(wanted)),
+        }
+    }
+
     pub fn holds(&self, test: &impl Fn(&T) -> bool) -> bool {
         match self {
             Self::Constant(value) => *value,

@@ -28,6 +28,15 @@ pub struct Access {
     pub trial: Rules,
 }
 
+impl Access {
+    pub fn tests_server_name(&self) -> bool {
+        let decided =
+            [&self.enforced, &self.trial].into_iter().flat_map(|it| it.deny.iter().chain(it.allow.iter().flatten()));
+        let mut rules = self.delegations.iter().flat_map(|it| &it.rules).chain(&self.audit).chain(decided);
+        rules.any(|rule| rule.operation.has_test(&|test| matches!(test, Operation::ServerName(_))))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Rules {
     pub deny: Vec<AccessRule>,
