@@ -16,4 +16,5 @@ pub use node::{Locality, Node};
 pub use resource::{Chunk, Page, Resource, ResourceType, SINGLETON, Table, Variant, Version, View};
 pub use server::{
     Authenticator, Credentials, Event, Feed, OpenStream, Outcome, Peer, Server, StreamId, UnaryMethod, Uptake,
+    method_path,
 };

@@ -68,6 +68,12 @@ impl ProxyConfig {
     }
 }
 
+/// Reads the first document of YAML or JSON untyped, for settings that are only merged and passed on.
+pub fn parse_untyped(text: &str) -> Result<serde_json::Value, String> {
+    let tree = Documents::new(text).next().map_err(|note| note.message)?;
+    Ok(tree.and_then(|tree| Decode::decode(&tree, &mut Decoder::new(Dialect::Mesh))).unwrap_or_default())
+}
+
 /// Maps a span in the string `inner` to the file. That is exact for a `|` block, whose lines are the file's less
 /// their indentation; any other string is shown whole.
 fn translate(span: Span, inner: &str, outer: Span, file: &str) -> Span {

@@ -10,6 +10,7 @@ mod position;
 mod yaml;
 
 use identify::{Identity, identify};
+pub use mesh_config::parse_untyped;
 use yaml::Documents;
 
 use crate::limits::MAX_FILE_BYTES;

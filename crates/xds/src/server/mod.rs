@@ -35,7 +35,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long clients get to take their GOAWAY.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-pub(crate) fn method_path(variant: Variant) -> &'static str {
+pub fn method_path(variant: Variant) -> &'static str {
     match variant {
         Variant::Delta => "/envoy.service.discovery.v3.AggregatedDiscoveryService/DeltaAggregatedResources",
         Variant::StateOfTheWorld => "/envoy.service.discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources",

@@ -73,13 +73,10 @@ fn camel_case(name: &str) -> String {
     spelt
 }
 
-/// Reads YAML or JSON untyped, to be merged and passed on, by making it the value of a free-form field.
 fn object(text: &str) -> Result<Fields> {
-    let lines = text.lines().filter(|line| line.trim_end() != "---");
-    let nested = lines.fold(String::from("sds:"), |nested, line| nested + "\n  " + line);
-    match ProxyConfig::parse(nested.as_bytes()).map_err(Error::msg)?.sds {
-        Some(Value::Object(fields)) => Ok(fields),
-        None | Some(Value::Null) => Ok(Fields::new()),
-        Some(_) => bail!("it is not a map"),
+    match lateen_api::parse_untyped(text).map_err(Error::msg)? {
+        Value::Object(fields) => Ok(fields),
+        Value::Null => Ok(Fields::new()),
+        _ => bail!("it is not a map"),
     }
 }

@@ -35,8 +35,9 @@ pub(super) async fn relay(agent: Arc<Agent>, listener: UnixListener) {
 }
 
 async fn relay_stream(agent: &Agent, proxy: &mut Stream) -> Result<(), Status> {
-    let variant =
-        [Variant::Delta, Variant::StateOfTheWorld].into_iter().find(|each| wire::method(*each) == proxy.method);
+    let variant = [Variant::Delta, Variant::StateOfTheWorld]
+        .into_iter()
+        .find(|each| lateen_xds::method_path(*each) == proxy.method);
     let variant = variant.ok_or_else(|| Status::new(Code::Unimplemented, "only aggregated discovery is relayed"))?;
     // The first request carries the node, so nothing may go ahead of it.
     let Some(first) = proxy.requests.next().await? else { return Ok(()) };
@@ -75,7 +76,7 @@ pub(super) async fn subscribe_alone(agent: Arc<Agent>) {
 async fn open(agent: &Agent, variant: Variant, first: Bytes) -> Result<Call, Status> {
     let start = |channel: Channel, headers| {
         let first = first.clone();
-        async move { channel.stream(wire::method(variant), headers, Some(first), MAX_RESPONSE_BYTES).await }
+        async move { channel.stream(lateen_xds::method_path(variant), headers, Some(first), MAX_RESPONSE_BYTES).await }
     };
     control_plane::call(agent, &agent.settings.discovery, start).await
 }

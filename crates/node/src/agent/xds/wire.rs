@@ -8,13 +8,6 @@ use lateen_proto::google::rpc;
 use lateen_xds::{Code, Node, ResourceType, Status, Variant};
 use prost::Message;
 
-pub(super) fn method(variant: Variant) -> &'static str {
-    match variant {
-        Variant::Delta => "/envoy.service.discovery.v3.AggregatedDiscoveryService/DeltaAggregatedResources",
-        Variant::StateOfTheWorld => "/envoy.service.discovery.v3.AggregatedDiscoveryService/StreamAggregatedResources",
-    }
-}
-
 /// Both forms of response have their type in this field. Decoding it skips the rest.
 #[derive(Message)]
 struct Typed {
