@@ -1,6 +1,6 @@
 //! Names and addresses.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use super::{Flaw, Verdict, ensure};
 use crate::istio::Protocol;
@@ -77,7 +77,8 @@ pub(crate) fn wildcard_host(text: &str) -> Verdict {
     let (first, rest) = text.split_once('.').map_or((text, None), |(first, rest)| (first, Some(rest)));
     let bare = first.strip_prefix("*-").or(first.strip_prefix('*')).unwrap_or(first);
     let is_valid = (first == "*" || is_label(bare)) && rest.is_none_or(|rest| rest.is_empty() || is_host(rest));
-    ensure(is_valid && text.len() <= 255, || not_a_host(text))
+    // Without its final dot `*.` would be `*`, which not every field allows.
+    ensure(is_valid && text != "*." && text.len() <= 255, || not_a_host(text))
 }
 
 /// Envoy's matching by server name knows no wildcard such as `*-a.example`.
@@ -93,6 +94,15 @@ pub(crate) fn is_ip(text: &str) -> bool {
 
 pub(crate) fn ip(text: &str) -> Verdict {
     ensure(is_ip(text), || Flaw::not(text, "an IP address").help("write it like `10.0.0.1` or `fd00::1`"))
+}
+
+/// The kernel refuses to bind to these IPv6 addresses, and Envoy then rejects the update.
+pub(crate) fn listening_ip(text: &str) -> Verdict {
+    ip(text)?;
+    let is_unbindable = |ip: Ipv6Addr| ip.is_multicast() || ip.is_unicast_link_local() || ip.to_ipv4_mapped().is_some();
+    ensure(!text.parse().is_ok_and(is_unbindable), || {
+        Flaw::not(text, "an address to listen on").help("it cannot be multicast, link-local or IPv4 in IPv6's form")
+    })
 }
 
 pub(crate) fn host_or_ip(text: &str) -> Verdict {

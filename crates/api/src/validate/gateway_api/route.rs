@@ -114,6 +114,11 @@ fn method(c: &mut Checker, at: &FieldPath, MethodMatch { match_type, service, me
     if *match_type == MatchType::RegularExpression {
         c.field(at, "service", if_some(service.as_deref(), regex::pattern));
         c.field(at, "method", if_some(method.as_deref(), regex::pattern));
+        // A proxy is given one expression for the whole path.
+        let parts = [service, method].map(|part| part.as_deref().unwrap_or("[^/]+"));
+        if parts.iter().all(|part| regex::pattern(part).is_ok()) {
+            c.here(at, regex::pattern(&format!("/(?:{})/(?:{})", parts[0], parts[1])));
+        }
         return;
     }
     let is_identifier = |text: &str| {

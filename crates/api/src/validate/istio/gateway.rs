@@ -55,7 +55,7 @@ pub(super) fn bind(c: &mut Checker, at: &FieldPath, bind: &str, port: u16) {
         c.field(at, "bind", names::socket_path(path));
         c.require(port == 0, &at.field("port"), "number", "the port of a Unix socket must be 0");
     } else {
-        c.field(at, "bind", if_set(bind, names::ip));
+        c.field(at, "bind", if_set(bind, names::listening_ip));
         c.field(&at.field("port"), "number", numbers::port(port));
     }
 }

@@ -6,8 +6,8 @@ use crate::check::{Checker, Flaw, Verdict, ensure, http, if_set, if_some, number
 use crate::istio::*;
 use crate::limits::MAX_DIRECT_RESPONSE_BYTES;
 
-/// Envoy's limit on the headers that one route adds.
-const MAX_ADDED_HEADERS: usize = 1000;
+/// Half of Envoy's limit, since a route and its only destination add theirs together.
+const MAX_ADDED_HEADERS: usize = 500;
 
 #[rustfmt::skip]
 const RETRY_CONDITIONS: &[&str] = &[

@@ -42,7 +42,7 @@ fn port(c: &mut Checker, at: &FieldPath, port: &Port) {
 fn ingress(c: &mut Checker, at: &FieldPath, listener: &IngressListener) {
     port(c, &at.field("port"), &listener.port);
     c.field(&at.field("port"), "number", numbers::port(listener.port.number));
-    c.field(at, "bind", if_set(&listener.bind, names::ip));
+    c.field(at, "bind", if_set(&listener.bind, names::listening_ip));
     c.field(at, "defaultEndpoint", if_set(&listener.default_endpoint, default_endpoint));
     c.optional(at, "connectionPool", &listener.connection_pool, connection_pool);
     c.optional(at, "tls", &listener.tls, |c, at, tls| {
@@ -83,7 +83,7 @@ fn egress(c: &mut Checker, at: &FieldPath, listener: &EgressListener) {
             let captures_socket = value.number == 0 && listener.capture_mode == CaptureMode::Iptables;
             c.require(!captures_socket, at, "captureMode", "traffic to a Unix socket cannot be captured");
         }
-        None => c.field(at, "bind", if_set(&listener.bind, names::ip)),
+        None => c.field(at, "bind", if_set(&listener.bind, names::listening_ip)),
     }
     c.require(!listener.hosts.is_empty(), at, "hosts", "an egress listener needs at least one host");
     c.strings(at, "hosts", &listener.hosts, |entry| {
