@@ -60,6 +60,13 @@ pub(super) fn destination_rule(cx: &Cx, id: &ResourceId, found: &mut Findings) {
 
 pub(super) fn peer_authentication(cx: &Cx, id: &ResourceId, found: &mut Findings) {
     let Some(own) = cx.get(peer_policy, id) else { return found.ignored() };
+    if own.selects_in_root(cx) {
+        return found.add(
+            Code::NoEffect,
+            "spec",
+            "a policy with a selector has no effect in the root namespace, as in Istio",
+        );
+    }
     let policies = cx.get(peer_policies_in, &id.namespace);
     if let Some(older) = policies.iter().find(|other| other.age < own.age && other.selector == own.selector) {
         found.add(Code::Shadowed, "spec", format!("the older {} applies to the same workloads", older.age.id()));

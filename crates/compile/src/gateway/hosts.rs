@@ -8,20 +8,28 @@ use smol_str::format_smolstr;
 use super::{Carries, Server};
 use crate::{
     Cx,
-    proxy::Options,
+    proxy::{Options, proxy_is_in},
     registry::{preferred, services_named},
-    routing::{Bound, Content, HostPlan, Parent, RouteSet, Site, Source, attached_to, bind},
+    routing::{Bound, Content, Family, HostPlan, Parent, RouteSet, Site, Source, attached_to, bind},
     surface::{RouteTable, authority},
+    visibility::Visibility,
 };
 
-/// The route resources that a server takes, oldest first, each with its hosts on that server.
+/// The route resources that a server takes, each with its hosts on that server. As on sidecars, the more narrowly
+/// one is exported the earlier it comes; then the older.
 pub(super) fn attached(cx: &Cx, server: &Server) -> Vec<(std::sync::Arc<RouteSet>, Vec<Host>)> {
     let hosts_of = |set: &RouteSet| -> Vec<Host> {
         let own = set.attachments.iter().filter(|it| it.parent == server.parent && it.visibility.includes_proxy(cx));
         own.flat_map(|attachment| server.admits(set.age.namespace(), &attachment.hosts)).collect()
     };
     let sets = attached_to(cx, &server.parent).into_iter().map(|set| (hosts_of(&set), set));
-    sets.filter(|(hosts, _)| !hosts.is_empty()).map(|(hosts, set)| (set, hosts)).collect()
+    let mut sets: Vec<_> = sets.filter(|(hosts, _)| !hosts.is_empty()).map(|(hosts, set)| (set, hosts)).collect();
+    sets.sort_by_cached_key(|(set, _)| {
+        let is_public = set.family == Family::GatewayApi
+            || set.attachments.iter().all(|it| it.visibility == Visibility::Everywhere);
+        (is_public, is_public || !proxy_is_in(cx, set.age.namespace()))
+    });
+    sets
 }
 
 pub(super) fn bound(cx: &Cx, set: &RouteSet) -> lateen_reactive::Hashed<Bound> {

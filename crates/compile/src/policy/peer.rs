@@ -46,6 +46,13 @@ pub(crate) struct PeerPolicy {
     ports: BTreeMap<u16, MutualTls>,
 }
 
+impl PeerPolicy {
+    /// Istio ignores such a policy, even for the root namespace's own workloads.
+    pub(crate) fn selects_in_root(&self, cx: &Cx) -> bool {
+        self.selector.is_some() && *self.age.namespace() == store::mesh(cx).spec.root_namespace
+    }
+}
+
 pub(crate) fn peer_policy(cx: &Cx, id: &ResourceId) -> Option<Arc<PeerPolicy>> {
     let object = object!(cx, PeerAuthentication, id)?;
     let spot = Spot::usable(Kind::PeerAuthentication, &object, &["mtls", "portLevelMtls"])?;
@@ -89,7 +96,9 @@ fn modes_of_namespace(cx: &Cx, namespace: &Text) -> MutualTls {
 fn modes(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Modes {
     let inherited = cx.get(modes_of_namespace, namespace);
     let policies = cx.get(peer_policies_in, namespace);
-    match policies.iter().find(|policy| policy.selector.as_ref().is_some_and(&selects)) {
+    let is_own =
+        |policy: &&Arc<PeerPolicy>| !policy.selects_in_root(cx) && policy.selector.as_ref().is_some_and(&selects);
+    match policies.iter().find(is_own) {
         Some(policy) => Modes { general: policy.general.unwrap_or(inherited), ports: policy.ports.clone() },
         None => Modes { general: inherited, ports: BTreeMap::new() },
     }

@@ -132,6 +132,7 @@ pub(crate) fn rules_covering(cx: &Cx, host: &Host) -> Vec<Arc<Rule>> {
 pub(crate) fn rule_for(cx: &Cx, service: &ServiceKey) -> Option<Arc<Rule>> {
     let rules = rules_covering(cx, &service.host);
     let lingering = service.host.shelves().flat_map(|shelf| cx.lookup(lingering_by_host, &shelf).to_vec());
+    let lingering = lingering.filter(|(id, _)| cx.get(store::is_discovered, &id.namespace));
     let lingering: Vec<_> = lingering.filter_map(|key| cx.input::<Lingering>(&key)).collect();
     if rules.is_empty() && lingering.is_empty() {
         return None;
