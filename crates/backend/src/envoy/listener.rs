@@ -70,7 +70,6 @@ fn head(listener: &Listener) -> wire::Listener {
         .iter()
         .map(|ip| AdditionalAddress { address: address(&Address::Ip(*ip), listener.port), ..Default::default() });
     let hands_over = matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Outbound;
-    let may_be_absent = listener.address.ip().is_some_and(|ip| !ip.is_unspecified() && !ip.is_loopback());
     let direction =
         if listener.direction == Direction::Inbound { TrafficDirection::Inbound } else { TrafficDirection::Outbound };
     wire::Listener {
@@ -79,8 +78,9 @@ fn head(listener: &Listener) -> wire::Listener {
         additional_addresses: alternates.collect(),
         traffic_direction: direction.into(),
         bind_to_port: (listener.binding == Binding::Virtual).then_some(false),
-        // Failing to bind to an address that the pod lacks would have the whole update rejected.
-        freebind: (listener.binding == Binding::Socket && may_be_absent).then_some(true),
+        // Failing to bind to an address that the pod lacks would have the whole update rejected. Envoy also opens a
+        // new socket only if options differ, and crashes if a listener that had none is to bind with the same.
+        freebind: (listener.binding == Binding::Socket && listener.address.ip().is_some()).then_some(true),
         transparent: (listener.binding == Binding::Capture { transparent: true }).then_some(true),
         use_original_dst: hands_over.then_some(true),
         listener_filters: listener_filters(listener),

@@ -1,5 +1,11 @@
 //! Resources that come close to what Envoy rejects, by roads that random meshes seldom take.
 
+use std::{
+    net::TcpStream,
+    thread,
+    time::{Duration, Instant},
+};
+
 use lateen_xds::{ResourceType, Variant};
 use rcgen::{CertificateParams, CustomExtension, KeyUsagePurpose};
 use serde_json::json;
@@ -7,6 +13,8 @@ use serde_json::json;
 use crate::{
     acceptance::assert_accepted,
     support::{
+        PATIENCE,
+        envoy::Envoy,
         isolation::isolated,
         notation,
         outline::{find, names},
@@ -94,4 +102,26 @@ fn an_ingress_socket_displaces_the_outbound_listener_at_its_address() {
     let view = World::of(&format!("{SERVICE}{}", listening_on("0.0.0.0")[0])).view_of(sidecar("one"));
     assert_eq!(names(&view, ResourceType::Listener).iter().filter(|name| **name == "0.0.0.0_80").count(), 1);
     assert_eq!(find(&view, ResourceType::Listener, "0.0.0.0_80")["traffic_direction"], "INBOUND");
+}
+
+#[test]
+fn a_listener_can_start_and_stop_having_a_socket() {
+    isolated(|| {
+        let with_mode = |address: &str, mode: &str| {
+            let egress = format!("port: {{name: p, number: 80, protocol: HTTP}}, bind: {address}, captureMode: {mode}");
+            let fixture = format!("{SERVICE}Sidecar one/s {{egress: [{{{egress}, hosts: [./*]}}]}}");
+            World::of(&fixture).view_of(sidecar("one"))
+        };
+        let mut envoy = Envoy::start(Variant::Delta);
+        for address in ["0.0.0.0", "127.0.0.1"] {
+            for mode in ["IPTABLES", "NONE", "IPTABLES", "NONE"] {
+                envoy.follow(&with_mode(address, mode)).unwrap();
+                let started = Instant::now();
+                while TcpStream::connect("127.0.0.1:80").is_ok() != (mode == "NONE") {
+                    assert!(started.elapsed() < PATIENCE, "{address} with {mode}");
+                    thread::sleep(Duration::from_millis(10));
+                }
+            }
+        }
+    });
 }
