@@ -5,6 +5,7 @@ x-status), x-fail-on (the only host that answers x-status).
 """
 
 import contextlib
+import json
 import socket
 import ssl
 import threading
@@ -18,6 +19,7 @@ import h2.config
 import h2.connection
 import h2.events
 import h2.exceptions
+from envoy.service.auth.v3.external_auth_pb2 import CheckRequest, CheckResponse
 
 from network import HAS_IPV6, socket_in
 from pki import Pki
@@ -26,6 +28,17 @@ from world import HOSTS, Json
 
 def spawn(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
+def authorize(message: bytes) -> bytes:
+    """A gRPC authorizer: it wants x-let-in, and tells the application whom it was asked about."""
+    asked, response = CheckRequest.FromString(message).attributes, CheckResponse()
+    if asked.request.http.headers.get("x-let-in") == "yes":
+        header = response.ok_response.headers.add().header
+        header.key, header.value = "x-user", asked.source.principal
+    else:
+        response.status.code, response.denied_response.status.code = 7, 403
+    return bytes(response.SerializeToString())
 
 
 class Apps:
@@ -76,6 +89,9 @@ class Apps:
         """The status, headers and body for a request, which is a dict of its facts and headers."""
         if request["path"] == "/jwks":
             return 200, {}, self.pki.jwks.encode()
+        if request["path"] == "/.well-known/openid-configuration":
+            origin = f"http://{request['host']}"
+            return 200, {}, json.dumps({"issuer": origin, "jwks_uri": f"{origin}/jwks"}).encode()
         if request["kind"] == "authz":
             return (200, {"x-user": "checked"}, b"") if request.get("x-let-in") == "yes" else (403, {}, b"no")
         attempts = self.seen[request.get("x-check-id")]
@@ -96,6 +112,7 @@ class Apps:
                     headers = {str(name).lstrip(":"): value for name, value in event.headers}
                     requests[event.stream_id] = facts | headers | {"host": headers["authority"], "protocol": "HTTP/2"}
                 elif isinstance(event, h2.events.DataReceived):
+                    requests[event.stream_id]["data"] = requests[event.stream_id].get("data", b"") + event.data
                     peer.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
                 elif isinstance(event, h2.events.StreamEnded):
                     self.answer_http2(peer, event.stream_id, requests.pop(event.stream_id))
@@ -104,8 +121,9 @@ class Apps:
     def answer_http2(self, peer: h2.connection.H2Connection, stream: int, request: Json) -> None:
         status, headers, body = self.answer(request)
         if request.get("content-type", "").startswith("application/grpc"):
+            message = authorize(request["data"][5:]) if request["kind"] == "grpc-authz" else request["by"].encode()
             peer.send_headers(stream, [(":status", "200"), ("content-type", "application/grpc"), *headers.items()])
-            peer.send_data(stream, b"\0" + len(request["by"]).to_bytes(4, "big") + request["by"].encode())
+            peer.send_data(stream, b"\0" + len(message).to_bytes(4, "big") + message)
             peer.send_headers(stream, [("grpc-status", "0" if status == 200 else "14")], end_stream=True)
         else:
             peer.send_headers(stream, [(":status", str(status)), *headers.items()])

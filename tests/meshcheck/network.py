@@ -32,21 +32,22 @@ def run(script: str) -> None:
     subprocess.run(["sh", "-ec", script], check=True)
 
 
-def build(scratch: Path) -> None:
+def build(scratch: Path, captured: bool = True) -> None:
+    """Without `captured`, redirecting the sidecars' traffic is left to the caller."""
     run("mkdir -p /run/netns; mount -t tmpfs none /run/netns")
     run(f"ip addr add {ROUTER}/32 dev lo; echo 1 >/proc/sys/net/ipv4/ip_forward")
-    for host in HOSTS.values():
+    for number, host in enumerate(HOSTS.values()):
         name = host.name
         run(f"""
-            ip netns add {name}; ip link add v-{name} type veth peer name eth0 netns {name}
-            ip link set v-{name} up; ip route add {host.ip} dev v-{name}
+            ip netns add {name}; ip link add v{number} type veth peer name eth0 netns {name}
+            ip link set v{number} up; ip route add {host.ip} dev v{number}
             ip -n {name} link set lo up; ip -n {name} link set eth0 up; ip -n {name} addr add {host.ip}/32 dev eth0
             ip -n {name} route add default via {ROUTER} dev eth0 onlink""")
-        if host.role == "sidecar":
+        if captured and host.role == "sidecar":
             capture(name, "ip", "127.0.0.6", "127.0.0.0/8")
     balance_services("ip", str)
     if HAS_IPV6:
-        add_ipv6()
+        add_ipv6(captured)
     names = "".join(f"{HOSTS[host].ip} {name}\n" for name, host in OUTSIDE_NAMES.items())
     names += f"127.0.0.1 localhost\n{ROUTER} istiod.istio-system.svc\n"
     for name, text in {"hosts": names, "resolv.conf": "nameserver 127.0.0.1\n"}.items():
@@ -54,15 +55,15 @@ def build(scratch: Path) -> None:
         run(f"mount --bind {scratch}/{name} /etc/{name}")
 
 
-def add_ipv6() -> None:
+def add_ipv6(captured: bool) -> None:
     """Gives every address its twin. Only a scenario with a `family` tells the control plane of them."""
     run("echo 1 >/proc/sys/net/ipv6/conf/all/forwarding")
-    for host in HOSTS.values():
+    for number, host in enumerate(HOSTS.values()):
         name, ip = host.name, ipv6(host.ip)
         run(f"""
-            ip addr add fe80::1/64 dev v-{name} nodad; ip route add {ip} dev v-{name}
+            ip addr add fe80::1/64 dev v{number} nodad; ip route add {ip} dev v{number}
             ip -n {name} addr add {ip}/128 dev eth0 nodad; ip -n {name} -6 route add default via fe80::1 dev eth0""")
-        if host.role == "sidecar":
+        if captured and host.role == "sidecar":
             run(f"ip -n {name} addr add ::6/128 dev lo")
             capture(name, "ip6", "::6", "::1")
     balance_services("ip6", ipv6)

@@ -151,7 +151,7 @@ class Kubernetes(Source):
 
 
 class ControlPlane:
-    def __init__(self, binary: Path, source: Source, pki: Pki, scratch: Path) -> None:
+    def __init__(self, binary: Path, source: Source, pki: Pki, scratch: Path, flags: Iterable[str | Path] = ()) -> None:
         self.log = Path(scratch, "control.log")
         self.options: Json = {"cwd": scratch}
         if Path(binary).name == "istiod":
@@ -168,7 +168,7 @@ class ControlPlane:
             }
         else:
             self.command = [binary, "control", *source.flags, "--ca-dir", pki.folder / "ca"]
-            self.command += ["--plaintext-addr", "0.0.0.0:15010"]
+            self.command += ["--plaintext-addr", "0.0.0.0:15010", *flags]
         self.start()
 
     def start(self) -> None:

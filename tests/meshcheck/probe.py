@@ -32,8 +32,9 @@ from world import HOSTS, ROUTER, Json, ipv6, resolve
 Headers = dict[str, str]
 
 SENDING = {"from", "to", "via", "ipv6", "method", "headers", "jwt", "send", "client_cert", "count", "parallel"}
+SENDING |= {"repeated", "token", "proxy_protocol", "timeout", "sni", "tls"}
 EXPECTING = {"status", "statuses", "fails", "by", "share", "sticky", "saw", "reply", "body", "took", "attempts"}
-EXPECTING |= {"copied_to", "peer", "logged", "not_logged"}
+EXPECTING |= {"copied_to", "peer", "logged", "not_logged", "within"}
 GRPC_CLIENT = """
 import grpc, json, sys
 target, path, calls = json.loads(sys.argv[1])
@@ -63,6 +64,8 @@ class Prober:
     def faults(self, check: Json) -> Iterator[str]:
         if unknown := check.keys() - SENDING - EXPECTING:
             raise ValueError(f"unknown keys in a check: {sorted(unknown)}")
+        if "token" in check:
+            check = json.loads(json.dumps(check).replace("$TOKEN", self.pki.token(check["token"])))
         headers = {name: str(value) for name, value in check.get("headers", {}).items()}
         if "jwt" in check:
             headers["authorization"] = f"Bearer {self.pki.token(check['jwt'])}"
@@ -90,7 +93,7 @@ class Prober:
         if "error" in result:
             yield result["error"]
             return
-        if "statuses" not in check and result["status"] != check.get("status", 200):
+        if "statuses" not in check and not matches(check.get("status", 200), result["status"]):
             yield f"status {result['status']} {result.get('body', '')[:120]}"
         if "attempts" in check and len(seen) != check["attempts"]:
             yield f"the application saw {len(seen)} attempts"
@@ -113,7 +116,8 @@ class Prober:
         served = Counter(result.get("by") for result in results)
         if "by" in check and set(served) != set(check["by"] if isinstance(check["by"], list) else [check["by"]]):
             yield f"served by {dict(served)}"
-        if any(abs(served[name] / len(results) - share) > 0.11 for name, share in check.get("share", {}).items()):
+        within = check.get("within", 0.11)
+        if any(abs(served[name] / len(results) - share) > within for name, share in check.get("share", {}).items()):
             yield f"served by {dict(served)}"
         if check.get("sticky") and len(served) > 1:
             yield f"served by {dict(served)}"
@@ -134,7 +138,10 @@ class Prober:
         path = "/" + check["to"].split("/", 3)[3] if check["to"].count("/") > 2 else "/"
         started = time.monotonic()
         try:
-            with connect(client.name, (address, url.port or (443 if url.scheme == "https" else 80))) as connection:
+            port = url.port or (443 if url.scheme == "https" else 80)
+            with connect(client.name, (address, port), check.get("timeout", 6)) as connection:
+                if "proxy_protocol" in check:
+                    connection.sendall(f"PROXY TCP4 {check['proxy_protocol']} {address} 40000 {port}\r\n".encode())
                 result = speakers[url.scheme](connection, check, url, path, headers)
         except (OSError, http.client.HTTPException, h2.exceptions.H2Error) as error:
             return {"error": repr(error)}
@@ -152,14 +159,19 @@ class Prober:
         context = ssl.create_default_context(cafile=self.pki.folder / "public/ca.pem")
         if check.get("client_cert"):
             context.load_cert_chain(self.pki.folder / "public/client.pem")
-        with context.wrap_socket(connection, server_hostname=url.hostname) as secure:
+        if "tls" in check:
+            context.minimum_version = context.maximum_version = ssl.TLSVersion[check["tls"]]
+        context.check_hostname = "sni" not in check
+        with context.wrap_socket(connection, server_hostname=check.get("sni", url.hostname)) as secure:
             return self.http1(secure, check, url, path, headers)
 
     def http1(self, connection: socket.socket, check: Json, url: SplitResult, path: str, headers: Headers) -> Json:
         client = http.client.HTTPConnection(url.netloc)
         client.sock = connection
         body = b"x" * check["send"] if "send" in check else None
-        client.request(check.get("method", "GET"), path, body, {"host": url.netloc} | headers)
+        # Names in another case are the same header on the wire, but another key here.
+        repeated = {name.upper(): value for name, value in check.get("repeated", {}).items()}
+        client.request(check.get("method", "GET"), path, body, {"host": url.netloc} | headers | repeated)
         response = client.getresponse()
         reply = {name.lower(): ",".join(response.headers.get_all(name, [])) for name in response.headers}
         return {"status": response.status, "reply": reply, "body": response.read().decode()}

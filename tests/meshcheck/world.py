@@ -42,7 +42,7 @@ class Host:
 
 
 API = {8080: "http", 9090: "http", 7070: "http", 8081: "http", 9000: "tcp", 8443: "https", 7443: "https"}
-OUTSIDE = {80: "http", 8080: "http", 443: "https", 8443: "mtls", 9000: "tcp", 8000: "authz"}
+OUTSIDE = {80: "http", 8080: "http", 443: "https", 8443: "mtls", 9000: "tcp", 8000: "authz", 8001: "grpc-authz"}
 HOSTS = {
     host.name: host
     for host in [
@@ -81,6 +81,15 @@ SERVICES = {
     ),
 }
 
+
+def replace(hosts: list[Host], services: dict[str, tuple[str, dict[str, str], list[Json]]]) -> None:
+    """Makes this another world. Call it before anything is built."""
+    HOSTS.clear()
+    HOSTS.update({host.name: host for host in hosts})
+    SERVICES.clear()
+    SERVICES.update(services)
+
+
 GROUPS = {
     "v1": "Namespace Node Pod Service ConfigMap Secret",
     "discovery.k8s.io/v1": "EndpointSlice",
@@ -94,15 +103,16 @@ API_VERSION = {kind: version for version, kinds in GROUPS.items() for kind in ki
 
 
 def manifest(title: str, spec: Json | None = None, **fields: Any) -> Json:
-    """One object from its short form: 'Kind namespace/name' and a spec with optional $labels, $annotations."""
+    """One object from its short form: 'Kind namespace/name' and a spec with optional $labels, $annotations, $beside."""
     kind, path = title.split()
     namespace, _, name = path.rpartition("/")
     spec = copy.deepcopy(spec)
     metadata: Json = {"name": name} | ({"namespace": namespace} if namespace else {})
     if spec:
+        fields |= spec.pop("$beside", {})
         metadata |= {key[1:]: spec.pop(key) for key in list(spec) if key.startswith("$")}
     head: Json = {"apiVersion": API_VERSION[kind], "kind": kind.removeprefix("Kube"), "metadata": metadata}
-    return head | ({} if spec is None else {"spec": spec}) | fields
+    return head | ({} if spec is None or kind == "EndpointSlice" else {"spec": spec}) | fields
 
 
 def pod_labels(host: Host) -> dict[str, str]:
