@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that a developer or CI runs.
 
 mod codegen;
+mod e2e;
 mod lint;
 mod setup;
 mod shell;
@@ -13,9 +14,11 @@ use anyhow::{Result, bail};
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
+  demo             watch a weighted split change in real Envoy
   setup            install the tools that are missing
   lint             check formatting, lints and generated code
   test             run the unit, integration and end-to-end tests
+  e2e NAME         run one end-to-end test: identity or bookinfo
   meshcheck ARGS   run mesh scenarios against a release build
   scale ARGS       measure a release build under a fleet of sidecars
   codegen          generate the wire types again";
@@ -33,9 +36,11 @@ fn main() -> ExitCode {
 
 fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
+        ["demo"] => e2e::demo(),
         ["setup"] => setup::run(),
         ["lint"] => lint::run(),
         ["test"] => test::run(),
+        ["e2e", name] => e2e::one(name),
         ["meshcheck", rest @ ..] => test::pass_through(test::MESHCHECK, rest),
         ["scale", rest @ ..] => test::pass_through(test::SCALE, rest),
         ["codegen"] => codegen::run(&[]),

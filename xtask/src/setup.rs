@@ -8,13 +8,15 @@ use anyhow::{Context, Result, ensure};
 use crate::shell::{Run, command, root, tools};
 
 /// A command that succeeds if a tool is present, and the Debian package that brings it.
-const PACKAGES: &[(&str, &str)] = &[
-    ("cc --version && make --version", "build-essential"),
+type Package = (&'static str, &'static str);
+
+const FOR_THE_DEMO: &[Package] =
+    &[("cc --version && make --version", "build-essential"), ("python3 -c 'import ensurepip, venv'", "python3-venv")];
+const FOR_THE_CHECKS: &[Package] = &[
     ("curl --version", "curl"),
     ("ip -V", "iproute2"),
     ("nft --version", "nftables"),
     ("openssl version", "openssl"),
-    ("python3 -c 'import ensurepip, venv'", "python3-venv"),
     ("setpriv --version && unshare --version", "util-linux"),
     ("shellcheck --version", "shellcheck"),
     ("[ $(id -u) = 0 ] || command -v newuidmap", "uidmap"),
@@ -25,15 +27,20 @@ const GO_MODULE: &str = "tests/meshcheck/fleet/go.mod";
 const GO_VERSION: &str = "1.26.8";
 
 pub(crate) fn run() -> Result<()> {
-    fs::create_dir_all(tools())?;
-    system_packages()?;
+    system_packages(&[FOR_THE_DEMO, FOR_THE_CHECKS].concat())?;
     rust_components()?;
     python()?;
     go()
 }
 
-fn system_packages() -> Result<()> {
-    let absent = PACKAGES.iter().filter(|(probe, _)| command("sh").args(["-c", probe]).read().is_none());
+/// A compiler and Envoy, and nothing else to wait for.
+pub(crate) fn for_the_demo() -> Result<()> {
+    system_packages(FOR_THE_DEMO)?;
+    python()
+}
+
+fn system_packages(packages: &[Package]) -> Result<()> {
+    let absent = packages.iter().filter(|(probe, _)| command("sh").args(["-c", probe]).read().is_none());
     let missing: Vec<_> = absent.map(|(_, package)| *package).collect();
     if missing.is_empty() {
         return Ok(());
@@ -72,6 +79,7 @@ fn python() -> Result<()> {
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
+    fs::create_dir_all(tools())?;
     command("python3").args(["-m", "venv"]).arg(&folder).run()?;
     command(interpreter).args(["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS[0]]).run()?;
     Ok(fs::write(record, wanted)?)

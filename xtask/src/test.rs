@@ -3,21 +3,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::setup;
 use crate::shell::{Run, command, root, target};
+use crate::{e2e, setup};
 
 /// The end-to-end suites: patterns over `FILE/SCENARIO` in `tests/meshcheck/scenarios`.
-const SUITES: &[&str] = &[
-    "basics/*",
-    "routing/*",
-    "balancing/*",
-    "egress/*",
-    "gateway/*",
-    "reported/*",
-    "beyond/*",
-    "security/strict-mutual-tls",
-    "security/the-narrowest-mode-wins",
-];
+const SUITES: &[&str] =
+    &["basics/*", "routing/*", "balancing/*", "egress/*", "gateway/*", "reported/*", "beyond/*", "security/*"];
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
@@ -30,7 +21,8 @@ pub(crate) fn run() -> Result<()> {
     let outcomes = std::thread::scope(|scope| {
         ["delta", "sotw"].map(|variant| scope.spawn(move || run_suites(variant))).map(|thread| thread.join())
     });
-    outcomes.into_iter().try_for_each(|outcome| outcome.ok().context("a meshcheck run panicked")?)
+    outcomes.into_iter().try_for_each(|outcome| outcome.ok().context("a meshcheck run panicked")?)?;
+    e2e::all()
 }
 
 pub(crate) fn pass_through(script: &str, arguments: &[&str]) -> Result<()> {
@@ -46,11 +38,11 @@ fn envoy() -> Result<String> {
     std::env::var("ENVOY").ok().filter(|path| !path.is_empty()).or_else(installed).context("cannot find Envoy")
 }
 
-fn build_release() -> Result<()> {
+pub(crate) fn build_release() -> Result<()> {
     command("cargo").args(["build", "--release", "--package", "lateen"]).run()
 }
 
-fn against_release(script: &str) -> Command {
+pub(crate) fn against_release(script: &str) -> Command {
     let mut python = command("python");
     python.arg("-B").arg(root().join(script)).arg("--control").arg(target().join("release/lateen"));
     python

@@ -1,0 +1,32 @@
+//! The programs in `tests/e2e`, which build on meshcheck's modules.
+
+use anyhow::{Result, ensure};
+
+use crate::setup;
+use crate::shell::{Run, root};
+use crate::test::{MESHCHECK, against_release, build_release};
+
+const NAMES: [&str; 2] = ["identity", "bookinfo"];
+const DEMO: &str = "demo";
+
+pub(crate) fn demo() -> Result<()> {
+    setup::for_the_demo()?;
+    build_release()?;
+    run(DEMO)
+}
+
+pub(crate) fn one(name: &str) -> Result<()> {
+    ensure!(NAMES.contains(&name), "there is no end-to-end test `{name}`; the names are {}", NAMES.join(", "));
+    setup::run()?;
+    build_release()?;
+    run(name)
+}
+
+/// Needs the set-up and the release build. One at a time, since certificates that last seconds cannot wait for a core.
+pub(crate) fn all() -> Result<()> {
+    NAMES.into_iter().chain([DEMO]).try_for_each(run)
+}
+
+fn run(name: &str) -> Result<()> {
+    against_release(&format!("tests/e2e/{name}.py")).env("PYTHONPATH", root().join(MESHCHECK)).run()
+}
