@@ -1,7 +1,8 @@
 """The applications behind the proxies. They record each request under its x-check-id header.
 
 A request steers its answer with headers: x-status, x-sleep (seconds), x-fail-first (attempts that get
-x-status), x-fail-on (the only host that answers x-status).
+x-status), x-fail-on (the only host that answers x-status), x-trailers-only (a gRPC call fails before any
+response headers, so that its client may retry).
 """
 
 import contextlib
@@ -120,7 +121,9 @@ class Apps:
 
     def answer_http2(self, peer: h2.connection.H2Connection, stream: int, request: Json) -> None:
         status, headers, body = self.answer(request)
-        if request.get("content-type", "").startswith("application/grpc"):
+        if status != 200 and "x-trailers-only" in request:
+            peer.send_headers(stream, [(":status", "200"), ("content-type", "application/grpc"), ("grpc-status", "14")], True)
+        elif request.get("content-type", "").startswith("application/grpc"):
             message = authorize(request["data"][5:]) if request["kind"] == "grpc-authz" else request["by"].encode()
             peer.send_headers(stream, [(":status", "200"), ("content-type", "application/grpc"), *headers.items()])
             peer.send_data(stream, b"\0" + len(message).to_bytes(4, "big") + message)

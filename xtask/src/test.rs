@@ -9,6 +9,8 @@ use crate::{e2e, setup};
 /// The end-to-end suites: patterns over `FILE/SCENARIO` in `tests/meshcheck/scenarios`.
 const SUITES: &[&str] =
     &["basics/*", "routing/*", "balancing/*", "egress/*", "gateway/*", "reported/*", "beyond/*", "security/*"];
+/// These are about what is sent and not how, so one variant of xDS is enough.
+const DELTA_SUITES: &[&str] = &["authorization/*", "tokens/*", "tls/*", "registry/*", "fields/*"];
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
@@ -51,6 +53,9 @@ pub(crate) fn against_release(script: &str) -> Command {
 fn run_suites(variant: &str) -> Result<()> {
     let mut meshcheck = against_release(MESHCHECK);
     meshcheck.args(["--xds", variant]).args(SUITES).stdout(Stdio::piped());
+    if variant == "delta" {
+        meshcheck.args(DELTA_SUITES);
+    }
     let mut child = meshcheck.spawn().context("cannot start meshcheck")?;
     for line in BufReader::new(child.stdout.take().context("meshcheck has no output")?).lines() {
         println!("{variant:5} | {}", line?);
