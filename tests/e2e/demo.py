@@ -7,8 +7,9 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 
 import harness
 from apps import spawn
@@ -30,9 +31,10 @@ def serve(version: str, address: str) -> int:
         def do_GET(self) -> None:
             self.wfile.write(f"HTTP/1.1 200 OK\r\ncontent-length: {len(version)}\r\n\r\n{version}".encode())
 
-    server = ThreadingHTTPServer((address, 0), Handler)
+    server = ThreadingTCPServer((address, 0), Handler)  # HTTPServer would ask DNS for its own name
+    server.daemon_threads = True
     spawn(server.serve_forever)
-    return server.server_port
+    return server.server_address[1]
 
 
 def free_ports(count: int) -> list[int]:
