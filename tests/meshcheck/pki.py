@@ -2,6 +2,7 @@
 
 import base64
 import datetime
+import hmac
 import json
 import time
 from collections.abc import Sequence
@@ -83,9 +84,13 @@ class Pki:
         return {"tls.crt": chain, "tls.key": key} | ({"ca.crt": self.public.pem} if spec.get("ca") else {})
 
     def token(self, claims: Json) -> str:
-        """A signed JWT. `exp` counts from now; `forged: true` signs with another key."""
+        """A signed JWT. `exp` counts from now; `forged: true` signs with another key, `secret` with HS256."""
         claims = {"iss": ISSUER, "sub": "user", "exp": 600, **claims}
         claims["exp"] += int(time.time())
         key = self.public.key if claims.pop("forged", False) else self.signer
-        signed = ".".join(base64url(json.dumps(part).encode()) for part in [{"alg": "RS256", "kid": "k1"}, claims])
+        secret = claims.pop("secret", None)
+        header = {"alg": "HS256"} if secret else {"alg": "RS256", "kid": "k1"}
+        signed = ".".join(base64url(json.dumps(part).encode()) for part in [header, claims])
+        if secret:
+            return f"{signed}.{base64url(hmac.digest(secret.encode(), signed.encode(), 'sha256'))}"
         return f"{signed}.{base64url(key.sign(signed.encode(), padding.PKCS1v15(), hashes.SHA256()))}"

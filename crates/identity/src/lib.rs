@@ -16,7 +16,7 @@ pub use authority::{Authority, Issued};
 pub use chain::Certificate;
 pub use check::{check_crl, check_key_pair, check_roots, check_tls_key_pair};
 pub use csr::{CsrError, RequestedKey};
-pub use jwt::{Claims, KeySet, KeySetError, Token, TokenError};
+pub use jwt::{Claims, KeySet, KeySetError, Secrets, Token, TokenError};
 pub use live::LiveAuthority;
 pub use material::{LoadError, Material};
 pub use spiffe::{InvalidSpiffeId, SpiffeId};

@@ -7,7 +7,7 @@ use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use lateen_identity::{KeySet, KeySetError, Token, TokenError};
+use lateen_identity::{KeySet, KeySetError, Secrets, Token, TokenError};
 use serde_json::{Value, json};
 
 type Sign = dyn Fn(&[u8]) -> Vec<u8>;
@@ -158,4 +158,18 @@ fn malformed_claims_are_errors() {
     for text in ["", ".", "..", "e30.e30.e30.e30", "é.é.é", "W10.W10."] {
         assert!(Token::parse(text).is_err(), "{text}");
     }
+}
+
+#[test]
+fn a_shared_secret_verifies_only_where_it_is_kept() {
+    let [owner, other] = [b"one secret", b"the second"].map(|secret| {
+        let key = aws_lc_rs::hmac::Key::new(aws_lc_rs::hmac::HMAC_SHA256, secret);
+        let sign = Box::new(move |text: &[u8]| aws_lc_rs::hmac::sign(&key, text).as_ref().into());
+        Signer { algorithm: "HS256", jwk: json!({"kty": "oct", "k": encode(secret)}), sign }
+    });
+    let text = json!({"keys": [owner.jwk]}).to_string();
+    assert!(KeySet::parse(&text).is_err());
+    let keys = KeySet::parse_with(&text, Secrets::Keep, |_| {}).unwrap();
+    assert!(owner.verdict(&keys, json!({}), json!({})).is_ok());
+    assert_eq!(other.verdict(&keys, json!({}), json!({})).err(), Some(TokenError::Signature));
 }

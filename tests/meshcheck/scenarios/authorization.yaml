@@ -167,21 +167,21 @@ peer-authentication-at-every-level:
         - {from: old, to: "tcp://db.shop:5432"}
 what-cannot-be-read-denies:
   config:
-    AuthorizationPolicy shop/api: {selector: *api, action: DENY, rules: [{when: [{key: request.mood, values: [bad]}]}]}
-    AuthorizationPolicy shop/db: {selector: *db, rules: [{from: [{source: {notIpBlocks: [10.0.0.0/99]}}]}]}
-    AuthorizationPolicy shop/web: {selector: &own-web {matchLabels: {app: web}}, action: CUSTOM, provider: {name: missing}, rules: [{}]}
+    AuthorizationPolicy shop/bad-api: {selector: *api, action: DENY, rules: [{when: [{key: request.mood, values: [bad]}]}]}
+    AuthorizationPolicy shop/bad-db: {selector: *db, rules: [{from: [{source: {notIpBlocks: [10.0.0.0/99]}}]}]}
+    AuthorizationPolicy shop/bad-web: {selector: &own-web {matchLabels: {app: web}}, action: CUSTOM, provider: {name: missing}, rules: [{}]}
   checks: &all-denied
     - *web-out
     - {from: web, to: "http://db:8080/", status: 403}
     - {from: batch, to: "http://web.shop/", status: 403}
   then:
     - config:  # ports are the workload's, not the Service's
-        AuthorizationPolicy shop/api: {selector: *api, action: DENY, rules: [{to: [{operation: {ports: ["80", "9090"]}}]}]}
+        AuthorizationPolicy shop/bad-api: {selector: *api, action: DENY, rules: [{to: [{operation: {ports: ["80", "9090"]}}]}]}
       checks: [*web-in, {from: web, to: "h2://api:9090/", status: 403}]
     - config:
-        AuthorizationPolicy shop/api: {selector: *api, action: DENY, rules: none}
-        AuthorizationPolicy shop/db: {selector: *db, rules: [{from: [{source: {principal: [cluster.local/ns/jobs/sa/batch]}}]}]}
-        AuthorizationPolicy shop/web: {selector: *own-web, action: REFUSE, rules: [{}]}
+        AuthorizationPolicy shop/bad-api: {selector: *api, action: DENY, rules: none}
+        AuthorizationPolicy shop/bad-db: {selector: *db, rules: [{from: [{source: {principal: [cluster.local/ns/jobs/sa/batch]}}]}]}
+        AuthorizationPolicy shop/bad-web: {selector: *own-web, action: REFUSE, rules: [{}]}
       checks: *all-denied
 authorizers:
   mesh:

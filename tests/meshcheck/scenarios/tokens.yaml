@@ -31,7 +31,7 @@ issuers-and-their-keys:
         - {issuer: closed, jwksUri: "http://one.example.org:81/jwks"}
         - {issuer: no-key-set, jwksUri: "http://one.example.org/hello"}
     RequestAuthentication shop/b: {jwtRules: [{issuer: second, jwksUri: "http://two.example.org/jwks", audiences: [shop]}]}
-    RequestAuthentication shop/db: {selector: *db, jwtRules: [{issuer: *login, jwks: "{}"}]}
+    RequestAuthentication shop/bad-db: {selector: *db, jwtRules: [{issuer: *login, jwks: "{}"}]}
     AuthorizationPolicy shop/api: {selector: *api, action: DENY, rules: [{to: [{operation: {ports: ["8080"]}}], from: [{source: {requestPrincipals: [second/banned]}}]}]}
   checks:
     - {from: web, to: "http://api/"}
@@ -70,3 +70,13 @@ claims:
     - {from: web, to: "http://api/", jwt: {sub: groot, scope: rewrite, org: {team: rowers}}, status: 403}
     - {from: web, to: "http://api/", jwt: {org: [1, null], scope: {write: true}, roles: 7}, status: 403}
     - {from: web, to: "http://api/", jwt: {sub: [root]}, status: 401}
+a-shared-secret:
+  config:
+    RequestAuthentication shop/api:
+      selector: *api
+      jwtRules: [{issuer: *login, jwks: '{"keys": [{"kty": "oct", "k": "c2l4dGVlbiBieXRlcyBhbmQgc2l4dGVlbiBtb3JlISE"}]}'}]
+    AuthorizationPolicy shop/signed-in: *signed-in
+  checks:
+    - {from: web, to: "http://api/", jwt: {secret: "sixteen bytes and sixteen more!!"}}
+    - {from: web, to: "http://api/", jwt: {secret: "sixteen bytes and sixteen others"}, status: 401}
+    - {from: web, to: "http://api/", jwt: {}, status: 401}

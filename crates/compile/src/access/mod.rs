@@ -19,7 +19,7 @@ use lateen_model::{
 };
 pub(crate) use policy::{access_policy, is_unreadable};
 pub(crate) use reach::Reach;
-pub(crate) use tokens::{FetchedKeys, inline_keys};
+pub(crate) use tokens::FetchedKeys;
 pub use tokens::{KeyWant, key_wants};
 
 use crate::{Cx, Engine, Slot, store::Resources};

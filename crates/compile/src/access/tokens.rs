@@ -3,12 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use lateen_api::{Kind, ResourceId, istio::JwtRule};
-use lateen_identity::KeySet;
+use lateen_identity::{KeySet, Secrets};
 use lateen_model::{Text, access::TokenRule};
 use lateen_reactive::Collection;
 
 use crate::{
     Cx,
+    proxy::IsAuthenticated,
     spot::Spot,
     store::{non_empty, object},
 };
@@ -48,9 +49,11 @@ pub fn key_wants(cx: &Cx, (): &()) -> Arc<[KeyWant]> {
     cx.lookup(wanted, &()).iter().cloned().collect()
 }
 
-/// Only the keys that every proxy accepts.
-pub(crate) fn inline_keys(text: &str) -> Result<Text, String> {
-    KeySet::parse(text).map(|keys| keys.to_json().into()).map_err(|error| error.to_string())
+/// Shared secrets go only to a proxy that has proven who it is.
+fn inline_keys(cx: &Cx, text: &str) -> Option<Text> {
+    let (all, public) = (KeySet::parse_with(text, Secrets::Keep, |_| {}).ok(), KeySet::parse(text).ok());
+    let keys = if all == public || cx.ask(IsAuthenticated) { all } else { public };
+    keys.map(|keys| keys.to_json().into())
 }
 
 /// A rule with an error keeps what can be read of it but has no keys: its tokens are refused, and the headers that it
@@ -61,7 +64,7 @@ pub(super) fn token_rules(cx: &Cx, id: &ResourceId) -> Arc<[TokenRule]> {
     let rules = Spot::spec(id.kind, &object).items("jwtRules", &object.spec.jwt_rules).map(|(spot, rule)| {
         let texts =
             |field, list| spot.sound_items(field, list).map(|(_, text): (_, &Text)| text.clone()).collect::<Vec<_>>();
-        let keys = || want(rule).map_or_else(|| inline_keys(&rule.jwks).ok(), |want| cx.input::<FetchedKeys>(&want));
+        let keys = || want(rule).map_or_else(|| inline_keys(cx, &rule.jwks), |want| cx.input::<FetchedKeys>(&want));
         let headers = spot.sound_items("fromHeaders", &rule.from_headers);
         let outputs = spot.sound_items("outputClaimToHeaders", &rule.output_claim_to_headers);
         TokenRule {

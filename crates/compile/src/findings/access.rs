@@ -4,11 +4,12 @@ use lateen_api::{
     Kind, Object, ResourceId,
     istio::{AccessAction, AuthorizationPolicy, RequestAuthentication, TargetRef},
 };
+use lateen_identity::{KeySet, Secrets};
 
 use super::{Code, Findings};
 use crate::{
     Cx,
-    access::{Reach, authorizer, inline_keys, is_unreadable},
+    access::{Reach, authorizer, is_unreadable},
     policy::{MutualTls, modes_of_labels},
     spot::Spot,
     store,
@@ -49,12 +50,12 @@ pub(super) fn authentication(cx: &Cx, id: &ResourceId, object: &Object<RequestAu
         return found.add(Code::Ignored, "spec", "no token of its issuers is accepted, because of its errors");
     };
     for (spot, rule) in spot.sound_items("jwtRules", &spec.jwt_rules).filter(|(_, rule)| !rule.jwks.is_empty()) {
-        if let Err(reason) = inline_keys(&rule.jwks) {
-            found.add(
-                Code::Ignored,
-                spot.field("jwks").path(),
-                format!("no token of this issuer is accepted: {reason}"),
-            );
+        let (spot, mut left_out) = (spot.field("jwks"), Vec::new());
+        match KeySet::parse_with(&rule.jwks, Secrets::Keep, |reason| left_out.push(reason.to_string())) {
+            Ok(_) => left_out.into_iter().for_each(|reason| found.add(Code::NoEffect, spot.path(), reason)),
+            Err(reason) => {
+                found.add(Code::Ignored, spot.path(), format!("no token of this issuer is accepted: {reason}"));
+            }
         }
     }
 }

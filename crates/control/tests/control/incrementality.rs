@@ -141,3 +141,14 @@ fn equal_proxies_share_their_allocations() {
         assert_eq!(places(WIDE, kind), places(StreamId(2), kind), "{kind:?}");
     }
 }
+
+#[test]
+fn a_policy_reaches_only_the_proxies_that_it_selects() {
+    let mut world = world(30);
+    let selected =
+        world.connect(Claims { name: "p10".into(), addresses: vec!["10.1.0.12".parse().unwrap()], ..sidecar("n0") });
+    let before = world.view(selected);
+    let outcome = world.put("AuthorizationPolicy n0/p {selector: {matchLabels: {app: s10}}, rules: [{}]}");
+    assert_eq!(Vec::from_iter(outcome.views.iter().map(|(stream, _)| *stream)), [selected]);
+    assert_eq!(differences(&before, &world.view(selected)), ["lds virtualInbound"]);
+}

@@ -13,4 +13,5 @@ mod precedence;
 mod properties;
 mod server;
 mod support;
+mod tokens;
 mod verdicts;

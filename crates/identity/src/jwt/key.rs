@@ -1,5 +1,6 @@
-//! One public key.
+//! One key that verifies tokens.
 
+use aws_lc_rs::hmac;
 use aws_lc_rs::signature::{self, ParsedPublicKey, RsaParameters, RsaPublicKeyComponents, VerificationAlgorithm};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -19,6 +20,23 @@ enum Numbers {
     Rsa { modulus: Vec<u8>, exponent: Vec<u8> },
     Ecdsa { curve: Curve, x: Vec<u8>, y: Vec<u8> },
     Ed25519(Vec<u8>),
+    Secret(Secret),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Secret(Vec<u8>);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secret")
+    }
+}
+
+/// What to do with shared secrets (`oct` keys). Whoever holds one can also sign with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secrets {
+    Keep,
+    LeaveOut,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,8 +68,8 @@ impl Curve {
 pub(super) type Flaw = &'static str;
 
 impl Key {
-    /// Reads the public members only.
-    pub(super) fn parse(jwk: &Value) -> Result<Self, Flaw> {
+    /// Reads only the members that verifying needs.
+    pub(super) fn parse(jwk: &Value, secrets: Secrets) -> Result<Self, Flaw> {
         if text(jwk, "use")? == Some("enc") {
             return Err("it is for encryption");
         }
@@ -60,8 +78,9 @@ impl Key {
             Some("RSA") => Numbers::rsa(jwk)?,
             Some("EC") => Numbers::ecdsa(jwk, algorithm)?,
             Some("OKP") => Numbers::ed25519(jwk)?,
+            Some("oct") if secrets == Secrets::Keep => Numbers::secret(jwk)?,
             Some("oct") => return Err("it is a shared secret, not a public key"),
-            _ => return Err("its kty is not RSA, EC or OKP"),
+            _ => return Err("its kty is not RSA, EC, OKP or oct"),
         };
         if algorithm.is_some_and(|algorithm| !numbers.suits(algorithm)) {
             return Err("its alg is not a signature algorithm for such a key");
@@ -79,6 +98,7 @@ impl Key {
                 &[("kty", "EC".into()), ("crv", curve.facts().name.into()), ("x", encode(x)), ("y", encode(y))]
             }
             Numbers::Ed25519(x) => &[("kty", "OKP".into()), ("crv", "Ed25519".into()), ("x", encode(x))],
+            Numbers::Secret(Secret(k)) => &[("kty", "oct".into()), ("k", encode(k))],
         };
         let labels = [("kid", &self.id), ("alg", &self.algorithm)];
         let labels = labels.into_iter().filter_map(|(name, value)| Some((name, value.clone()?)));
@@ -97,6 +117,10 @@ impl Key {
             }
             Numbers::Ecdsa { curve, x, y } => point(*curve, x, y),
             Numbers::Ed25519(x) => ParsedPublicKey::new(&signature::ED25519, x).ok(),
+            Numbers::Secret(Secret(k)) => {
+                let key = hmac_digest(algorithm).map(|digest| hmac::Key::new(digest, k));
+                return key.is_some_and(|key| hmac::verify(&key, message, signature).is_ok());
+            }
         };
         key.is_some_and(|key| key.verify_sig(message, signature).is_ok())
     }
@@ -140,11 +164,19 @@ impl Numbers {
         }
     }
 
+    fn secret(jwk: &Value) -> Result<Self, Flaw> {
+        match bytes(jwk, "k")? {
+            k if k.is_empty() => Err("its secret is empty"),
+            k => Ok(Self::Secret(Secret(k))),
+        }
+    }
+
     fn suits(&self, algorithm: &str) -> bool {
         match self {
             Self::Rsa { .. } => rsa_padding(algorithm).is_some(),
             Self::Ecdsa { curve, .. } => algorithm == curve.facts().algorithm,
             Self::Ed25519(_) => algorithm == "EdDSA",
+            Self::Secret(_) => hmac_digest(algorithm).is_some(),
         }
     }
 }
@@ -162,6 +194,15 @@ fn rsa_padding(algorithm: &str) -> Option<&'static RsaParameters> {
         "PS256" => &signature::RSA_PSS_2048_8192_SHA256,
         "PS384" => &signature::RSA_PSS_2048_8192_SHA384,
         "PS512" => &signature::RSA_PSS_2048_8192_SHA512,
+        _ => return None,
+    })
+}
+
+fn hmac_digest(algorithm: &str) -> Option<hmac::Algorithm> {
+    Some(match algorithm {
+        "HS256" => hmac::HMAC_SHA256,
+        "HS384" => hmac::HMAC_SHA384,
+        "HS512" => hmac::HMAC_SHA512,
         _ => return None,
     })
 }

@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::key::Key;
+use super::key::{Key, Secrets};
 
 const MAX_BYTES: usize = 1 << 20;
 /// A token without a key id is tried against each.
 const MAX_KEYS: usize = 256;
 
-/// One or more public keys that Envoy accepts. Cheap to clone; sets with the same keys are equal, in any order.
+/// One or more keys that Envoy accepts. Cheap to clone; sets with the same keys are equal, in any order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct KeySet(Arc<[Key]>);
 
@@ -28,11 +28,15 @@ pub enum KeySetError {
 impl KeySet {
     /// Keeps the public part of each usable key. It is an error if there is none.
     pub fn parse(text: &str) -> Result<Self, KeySetError> {
-        Self::parse_noting(text, |_| {})
+        Self::parse_with(text, Secrets::LeaveOut, |_| {})
     }
 
     /// Also says why each key that it leaves out is unusable.
-    pub fn parse_noting(text: &str, mut left_out: impl FnMut(&KeySetError)) -> Result<Self, KeySetError> {
+    pub fn parse_with(
+        text: &str,
+        secrets: Secrets,
+        mut left_out: impl FnMut(&KeySetError),
+    ) -> Result<Self, KeySetError> {
         if text.len() > MAX_BYTES {
             return Err(KeySetError::TooLarge);
         }
@@ -43,7 +47,7 @@ impl KeySet {
         }
         let (mut keys, mut first_error) = (Vec::new(), None);
         for (jwk, number) in listed.iter().zip(1..) {
-            match Key::parse(jwk).map_err(|flaw| KeySetError::Unusable { number, flaw }) {
+            match Key::parse(jwk, secrets).map_err(|flaw| KeySetError::Unusable { number, flaw }) {
                 Ok(key) => keys.push(key),
                 Err(error) => {
                     left_out(&error);
