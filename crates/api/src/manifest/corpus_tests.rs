@@ -121,10 +121,13 @@ fn scenario_manifest(title: &str, spec: &Value) -> Option<Value> {
     };
     let (namespace, name) = path.split_once('/').unwrap_or(("", path));
     let mut spec = spec.as_object()?.clone();
+    let beside = spec.remove("$beside");
     spec.retain(|key, _| !key.starts_with('$'));
     let api_version = format!("{}/v1", kind.group()).trim_start_matches('/').to_string();
     let metadata = json!({"namespace": namespace, "name": name});
-    Some(json!({"apiVersion": api_version, "kind": kind.name(), "metadata": metadata, "spec": spec}))
+    let mut manifest = json!({"apiVersion": api_version, "kind": kind.name(), "metadata": metadata, "spec": spec});
+    manifest.as_object_mut()?.extend(beside.and_then(|fields| fields.as_object().cloned()).unwrap_or_default());
+    Some(manifest)
 }
 
 #[test]
