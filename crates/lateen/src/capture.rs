@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// The groups that the proxy runs as [default: the users' ids]
     #[arg(short = 'g', long, env, default_value = "")]
     proxy_gid: List<String>,
+    /// Sockets with this mark are the proxy's too
+    #[arg(long, env)]
+    proxy_mark: Option<u32>,
     #[arg(long, env, default_value = "istio-proxy", hide = true)]
     envoy_user: String,
     /// REDIRECT or TPROXY
@@ -146,6 +149,7 @@ fn options(args: Args, namespace: &Namespace) -> Result<Options> {
         tunnel_port: args.inbound_tunnel_port,
         proxy_groups: if args.proxy_gid.0.is_empty() { proxy_users.clone() } else { groups(&args.proxy_gid.0)? },
         proxy_users,
+        proxy_mark: args.proxy_mark,
         inbound_ports: args.istio_inbound_ports,
         excluded_inbound_ports: args.istio_local_exclude_ports.0,
         outbound_ranges: args.istio_service_cidr,

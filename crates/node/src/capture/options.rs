@@ -17,6 +17,8 @@ pub struct Options {
     pub tunnel_port: u16,
     pub proxy_users: Vec<u32>,
     pub proxy_groups: Vec<u32>,
+    /// The mark on the proxy's sockets, where it has no user of its own.
+    pub proxy_mark: Option<u32>,
     pub inbound_ports: Selection<PortRange>,
     pub excluded_inbound_ports: Vec<PortRange>,
     pub outbound_ranges: Selection<Range>,
@@ -54,6 +56,7 @@ impl Default for Options {
             tunnel_port: 15008,
             proxy_users: vec![1337],
             proxy_groups: vec![1337],
+            proxy_mark: None,
             inbound_ports: Selection::Only(Vec::new()),
             excluded_inbound_ports: Vec::new(),
             outbound_ranges: Selection::Only(Vec::new()),

@@ -155,7 +155,8 @@ fn tproxy(options: &Options) -> [Chain; 4] {
 }
 
 fn proxy_owners(options: &Options) -> impl Iterator<Item = String> {
-    among("meta skuid", &options.proxy_users).into_iter().chain(among("meta skgid", &options.proxy_groups))
+    let accounts = [among("meta skuid", &options.proxy_users), among("meta skgid", &options.proxy_groups)];
+    accounts.into_iter().flatten().chain(options.proxy_mark.map(|mark| format!("meta mark {mark}")))
 }
 
 fn included_ranges(options: &Options) -> Vec<String> {

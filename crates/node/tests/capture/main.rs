@@ -12,7 +12,7 @@ use std::time::Duration;
 use lateen_node::capture::{Dns, List, Mode, Namespace, Options, Selection};
 
 use isolation::shell;
-use pod::{as_user, converse, install, query, reach, reach_from, transparent_socket, with_pod};
+use pod::{as_user, converse, install, query, reach, reach_from, reach_marked, transparent_socket, with_pod};
 
 fn everything() -> Options {
     Options { inbound_ports: Selection::All, outbound_ranges: Selection::All, ipv6: true, ..Options::default() }
@@ -37,6 +37,15 @@ fn both_directions_and_families_are_redirected() {
                 assert_eq!(as_user(user, group, by_proxy), ["peer", "in", "app"]);
             }
         }
+    });
+}
+
+#[test]
+fn a_mark_can_stand_for_the_proxy() {
+    with_pod(|_| {
+        install(&Options { proxy_mark: Some(7), ..everything() });
+        assert_eq!([reach_marked(7, "10.0.0.2:80"), reach_marked(7, "10.0.0.1:80")], ["peer", "in"]);
+        assert_eq!([reach_marked(8, "10.0.0.2:80"), reach("10.0.0.2:80")], ["out", "out"]);
     });
 }
 

@@ -127,6 +127,12 @@ pub(crate) fn reach_from(from: &str, to: &str) -> String {
     converse(socket, to)
 }
 
+pub(crate) fn reach_marked(mark: u32, to: &str) -> String {
+    let socket = socket(to.parse().unwrap());
+    socket2::SockRef::from(&socket).set_mark(mark).unwrap();
+    converse(socket, to)
+}
+
 pub(crate) fn converse(socket: OwnedFd, to: &str) -> String {
     net::connect(&socket, &to.parse::<SocketAddr>().unwrap()).unwrap();
     let connection = TcpStream::from(socket);
