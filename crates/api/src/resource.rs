@@ -6,6 +6,14 @@ use std::sync::Arc;
 use crate::{Meta, Object, Problem, Text, gateway_api, istio, kube, mesh};
 
 macro_rules! kinds {
+    ($($variant:ident($spec:ty) = $name:literal,)* ; $($others:tt)*) => {
+        impl Kind {
+            /// Those that a control plane reads.
+            pub const ALL: &[Kind] = &[$(Kind::$variant,)*];
+        }
+
+        kinds! { $($variant($spec) = $name,)* $($others)* }
+    };
     ($($variant:ident($spec:ty) = $name:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Kind {
@@ -13,8 +21,6 @@ macro_rules! kinds {
         }
 
         impl Kind {
-            pub const ALL: &[Kind] = &[$(Kind::$variant,)*];
-
             /// The `kind` of a manifest. Two kinds are named `Gateway`, and two `ConfigMap`.
             pub fn name(self) -> &'static str {
                 match self {
@@ -79,6 +85,10 @@ kinds! {
     Namespace(kube::Namespace) = "Namespace",
     Secret(kube::Secret) = "Secret",
     ConfigMap(kube::ConfigMap) = "ConfigMap",
+    ;
+    // Only in `Scope::Cluster`.
+    Workload(kube::Workload) = "workload",
+    ProxyDefaults(mesh::ProxyDefaults) = "defaultConfig",
 }
 
 impl Kind {
@@ -92,7 +102,8 @@ impl Kind {
             PeerAuthentication | RequestAuthentication | AuthorizationPolicy => "security.istio.io",
             GatewayClass | KubeGateway | HttpRoute | GrpcRoute | ReferenceGrant => gateway_api::GROUP,
             EndpointSlice => "discovery.k8s.io",
-            MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => "",
+            Workload => "apps",
+            MeshConfig | ProxyDefaults | Service | Pod | Node | Namespace | Secret | ConfigMap => "",
         }
     }
 
@@ -106,6 +117,7 @@ impl Kind {
             PeerAuthentication | RequestAuthentication | AuthorizationPolicy => &["v1", "v1beta1"],
             GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
             GrpcRoute | EndpointSlice | MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => &["v1"],
+            Workload | ProxyDefaults => &["v1"],
         }
     }
 

@@ -15,7 +15,7 @@ use std::{fmt, io};
 
 pub use check::{Check, Summary};
 pub use lateen_api::Severity;
-use lateen_api::{Resource, ResourceId};
+use lateen_api::{Resource, ResourceId, Scope};
 use loader::Loader;
 pub use report::Report;
 use rustix::event::{EventfdFlags, eventfd};
@@ -72,8 +72,13 @@ impl Files {
     /// Loads everything under `paths`. It fails if a file cannot be read or parsed, since that file may hold a rule
     /// that denies something; a resource with errors is only reported.
     pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(Self, Batch), Error> {
+        Self::open_in(Scope::Mesh, paths)
+    }
+
+    /// As [`Self::open`], for the kinds in `scope`.
+    pub fn open_in(scope: Scope, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<(Self, Batch), Error> {
         let stop = Arc::new(eventfd(0, EventfdFlags::CLOEXEC).map_err(io::Error::from)?);
-        let mut loader = Loader::new(paths.into_iter().map(|path| path.as_ref().into()).collect())?;
+        let mut loader = Loader::new(scope, paths.into_iter().map(|path| path.as_ref().into()).collect())?;
         let batch = loader.load();
         let fatal: Vec<_> = batch.reports.iter().filter(|report| report.is_fatal).cloned().collect();
         if fatal.is_empty() { Ok((Self { loader, stop }, batch)) } else { Err(Error { reports: fatal }) }

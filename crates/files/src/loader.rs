@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use lateen_api::Scope;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::ReadFlags;
 
@@ -42,9 +43,9 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    pub(crate) fn new(roots: BTreeSet<Arc<Path>>) -> io::Result<Self> {
+    pub(crate) fn new(scope: Scope, roots: BTreeSet<Arc<Path>>) -> io::Result<Self> {
         let stale = roots.iter().map(|root| (root.clone(), Cause::FirstLoad)).collect();
-        let (watches, store) = (Watches::new()?, Store::default());
+        let (watches, store) = (Watches::new()?, Store::new(scope));
         Ok(Self { roots, watches, store, stale, open: BTreeMap::new(), open_rename: None })
     }
 

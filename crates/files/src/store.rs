@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use lateen_api::{Located, Manifests, Resource, ResourceId};
+use lateen_api::{Located, Manifests, Resource, ResourceId, Scope};
 
 use crate::report::Source;
 use crate::{Batch, Change, REMOVAL_DELAY, Report};
@@ -28,6 +28,7 @@ struct File {
 
 #[derive(Default)]
 pub(crate) struct Store {
+    scope: Scope,
     files: BTreeMap<Arc<Path>, File>,
     broken: BTreeSet<Arc<Path>>,
     /// In the order of their paths. The last is in force, as after `kubectl apply`.
@@ -46,6 +47,10 @@ pub(crate) struct Store {
 }
 
 impl Store {
+    pub(crate) fn new(scope: Scope) -> Self {
+        Self { scope, ..Self::default() }
+    }
+
     pub(crate) fn report(&mut self, report: Report) {
         self.reports.push(report);
     }
@@ -72,7 +77,7 @@ impl Store {
         }
         let source = Source::new(path, bytes);
         let earlier = self.reports.len();
-        match lateen_api::parse(bytes) {
+        match lateen_api::parse_in(self.scope, bytes) {
             Ok(manifests) => self.accept(path, &source, manifests),
             Err(notes) => self.keep(path, notes.iter().map(|note| source.unparsable(note)).collect()),
         }

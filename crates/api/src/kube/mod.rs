@@ -5,12 +5,14 @@ mod pod;
 mod secret;
 mod selector;
 mod service;
+mod workload;
 
 pub use endpoint_slice::*;
 pub use pod::*;
 pub use secret::*;
 pub use selector::*;
 pub use service::*;
+pub use workload::*;
 
 /// Only a Node's metadata matters.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

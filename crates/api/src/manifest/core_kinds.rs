@@ -26,18 +26,18 @@ records! {
         ip_families: Vec<IpFamily>,
     }
 
-    struct PodSpec {
+    pub(super) struct PodSpec {
         service_account_name: Text,
         service_account: Text,
         node_name: Text,
         hostname: Text,
         subdomain: Text,
         host_network: bool,
-        containers: Vec<Container>,
-        init_containers: Vec<Container>,
+        pub(super) containers: Vec<ContainerPorts>,
+        init_containers: Vec<ContainerPorts>,
     }
 
-    struct Container {
+    pub(super) struct ContainerPorts {
         ports: Vec<ContainerPort>,
     }
 
@@ -112,32 +112,36 @@ pub(super) fn service(mut reader: Reader<'_>) -> Resource {
 pub(super) fn pod(mut reader: Reader<'_>) -> Resource {
     let (spec, status): (PodSpec, PodStatus) = (reader.field("spec"), reader.field("status"));
     reader.finish(|checker| {
-        let at = FieldPath::spec();
-        let mut ports = Vec::new();
-        let containers = items(&at, "containers", &spec.containers);
-        for (at, container) in containers.chain(items(&at, "initContainers", &spec.init_containers)) {
-            for (at, port) in items(&at, "ports", &container.ports) {
-                if validate::container_port(checker, &at, port) {
-                    ports.push(port.clone());
-                }
+        let pod = unscheduled_pod(checker, &FieldPath::spec(), spec);
+        let primary = address(checker, &FieldPath::root().field("status").field("podIP"), &status.pod_ip);
+        let ips = one_per_family([primary].into_iter().chain(status.pod_ips.iter().map(|entry| entry.ip)));
+        Pod { phase: status.phase, ips, conditions: status.conditions, ..pod }
+    })
+}
+
+/// A pod that has no status yet.
+pub(super) fn unscheduled_pod(checker: &mut Checker, at: &FieldPath, spec: PodSpec) -> Pod {
+    let mut ports = Vec::new();
+    let containers = items(at, "containers", &spec.containers);
+    for (at, container) in containers.chain(items(at, "initContainers", &spec.init_containers)) {
+        for (at, port) in items(&at, "ports", &container.ports) {
+            if validate::container_port(checker, &at, port) {
+                ports.push(port.clone());
             }
         }
-        let primary = address(checker, &FieldPath::root().field("status").field("podIP"), &status.pod_ip);
-        let account = [spec.service_account_name, spec.service_account].into_iter().find(|name| !name.is_empty());
-        let pod = Pod {
-            service_account: account.unwrap_or(Text::new_static("default")),
-            node_name: spec.node_name,
-            hostname: spec.hostname,
-            subdomain: spec.subdomain,
-            host_network: spec.host_network,
-            ports,
-            phase: status.phase,
-            ips: one_per_family([primary].into_iter().chain(status.pod_ips.iter().map(|entry| entry.ip))),
-            conditions: status.conditions,
-        };
-        validate::pod(checker, &at, &pod);
-        pod
-    })
+    }
+    let account = [spec.service_account_name, spec.service_account].into_iter().find(|name| !name.is_empty());
+    let pod = Pod {
+        service_account: account.unwrap_or(Text::new_static("default")),
+        node_name: spec.node_name,
+        hostname: spec.hostname,
+        subdomain: spec.subdomain,
+        host_network: spec.host_network,
+        ports,
+        ..Pod::default()
+    };
+    validate::pod(checker, at, &pod);
+    pod
 }
 
 pub(super) fn endpoint_slice(mut reader: Reader<'_>) -> Resource {

@@ -6,9 +6,9 @@ use super::yaml::Documents;
 use super::{Located, Note};
 use crate::check::Checker;
 use crate::decode::{Decode, Decoder, Dialect};
-use crate::mesh::{MeshConfig, ProxyConfig};
+use crate::mesh::{MeshConfig, ProxyConfig, ProxyDefaults};
 use crate::tree::Node;
-use crate::{FieldPath, Kind, Problem, Segment, Span, validate};
+use crate::{FieldPath, Kind, Problem, Resource, Segment, Span, validate};
 
 records! {
     struct Data {
@@ -50,6 +50,14 @@ pub(super) fn read(node: &Node, file: &str) -> Result<Located, Vec<Note>> {
         .map(|(error, span)| Note::new(*span, format!("{}: {}", error.path, error.message), error.help.clone()))
         .collect();
     if notes.is_empty() { Ok(Located { resource, span: name_span(node), problem_spans }) } else { Err(notes) }
+}
+
+/// For settings that [`read`] has accepted.
+pub(super) fn proxy_defaults(mut reader: Reader<'_>) -> Resource {
+    let Data { mesh } = reader.field("data");
+    let settings = parse_untyped(&mesh).unwrap_or_default();
+    let written = settings.get("defaultConfig").or(settings.get("default_config"));
+    reader.finish(|_| ProxyDefaults(written.cloned().unwrap_or_default()))
 }
 
 impl ProxyConfig {

@@ -7,6 +7,7 @@ mod identify;
 mod mesh_config;
 mod object;
 mod position;
+mod workload;
 mod yaml;
 
 use identify::{Identity, identify};
@@ -16,6 +17,16 @@ use yaml::Documents;
 use crate::limits::MAX_FILE_BYTES;
 use crate::tree::{Node, Value};
 use crate::{FieldPath, Kind, Resource, ResourceId, Span, Text};
+
+/// Which kinds are read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// Those that configure a mesh.
+    #[default]
+    Mesh,
+    /// Also what it takes to run pods. A Pod is then a [`Kind::Workload`], as a Deployment is.
+    Cluster,
+}
 
 /// What a file holds.
 #[derive(Debug, Default)]
@@ -68,11 +79,21 @@ impl Note {
 /// Reads and validates a file of YAML or JSON. It fails, with at least one note, only if the file as a whole cannot
 /// be trusted: it does not parse, or it holds mesh settings that have errors.
 pub fn parse(bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
+    parse_in(Scope::Mesh, bytes)
+}
+
+/// As [`parse`], for the kinds in `scope`.
+pub fn parse_in(scope: Scope, bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
     let text = text(bytes)?;
     let mut manifests = Manifests::default();
     for_each_manifest(text, &mut |node, identity| {
-        match identity {
-            Identity::Ours(Kind::MeshConfig) => manifests.resources.push(mesh_config::read(node, text)?),
+        match if scope == Scope::Cluster { workload::identify(node, identity) } else { identity } {
+            Identity::Ours(Kind::MeshConfig) => {
+                manifests.resources.push(mesh_config::read(node, text)?);
+                if scope == Scope::Cluster {
+                    manifests.resources.push(position::locate_problems(object::read(Kind::ProxyDefaults, node), node));
+                }
+            }
             Identity::Ours(kind) => manifests.resources.push(position::locate_problems(object::read(kind, node), node)),
             Identity::Skipped(skipped) => manifests.skipped.push(skipped),
             Identity::Foreign => manifests.foreign.push(node.span),

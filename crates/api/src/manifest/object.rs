@@ -1,6 +1,6 @@
 //! One document to one object.
 
-use super::core_kinds;
+use super::{core_kinds, mesh_config, workload};
 use crate::check::Checker;
 use crate::decode::{Decode, Decoder, Dialect};
 use crate::gateway_api::HttpRoute;
@@ -41,6 +41,8 @@ pub(super) fn read(kind: Kind, node: &Node) -> Resource {
         Kind::EndpointSlice => core_kinds::endpoint_slice(reader),
         Kind::Secret => core_kinds::secret(reader),
         Kind::ConfigMap | Kind::MeshConfig => core_kinds::config_map(reader),
+        Kind::Workload => workload::read(reader),
+        Kind::ProxyDefaults => mesh_config::proxy_defaults(reader),
         Kind::Node => reader.finish(|_| kube::Node {}),
         Kind::Namespace => {
             reader.meta.labels.insert(Text::new_static("kubernetes.io/metadata.name"), reader.meta.name.clone());
@@ -58,7 +60,7 @@ pub(super) struct Reader<'a> {
     kind: Kind,
     pub(super) node: &'a Node,
     pub(super) decoder: Decoder,
-    meta: Meta,
+    pub(super) meta: Meta,
 }
 
 impl<'a> Reader<'a> {

@@ -7,3 +7,7 @@ mod proxy;
 pub use config::*;
 pub use provider::*;
 pub use proxy::*;
+
+/// The settings' `defaultConfig` as it was written, for whoever starts proxies.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ProxyDefaults(pub serde_json::Value);
