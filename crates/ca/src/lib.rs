@@ -105,6 +105,11 @@ impl Ca {
         self.in_force.bundle.subscribe()
     }
 
+    /// The roots that members of the mesh trust now.
+    pub fn roots_pem(&self) -> Vec<u8> {
+        self.in_force.authority.current().roots_pem().into()
+    }
+
     /// Changes the trust domain of the identities that tokens prove.
     pub fn set_trust_domain(&self, trust_domain: &str) {
         self.callers.set_trust_domain(trust_domain);

@@ -4,9 +4,9 @@ use std::{net::SocketAddr, sync::mpsc, thread};
 
 use anyhow::{Context, anyhow};
 use lateen_api::Resource;
-use lateen_ca::Ca;
+use lateen_ca::{Ca, TokenReviewer};
 use lateen_compile::Settings;
-use lateen_files::{Change, Files, Watcher};
+use lateen_files::{Batch, Change, Files, Watcher};
 use lateen_xds::Server;
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -36,19 +36,26 @@ pub struct Addresses {
 
 pub struct ControlPlane {
     pub addresses: Addresses,
+    pub ca: Ca,
     messages: mpsc::Sender<Message>,
     /// Closes when the compiler's thread ends, for whatever reason.
     compiler_ended: oneshot::Receiver<()>,
     stop: watch::Sender<()>,
     ports: JoinSet<()>,
     _background: JoinSet<()>,
-    _watcher: Watcher,
+    _watcher: Option<Watcher>,
 }
 
 impl ControlPlane {
     /// Loads everything, and only then listens. A file that cannot be read is a [`lateen_files::Error`].
     pub async fn start(args: &Args) -> anyhow::Result<Self> {
         let (files, first) = Files::open(&args.config)?;
+        let plane = Self::start_from(args, first, Vec::new()).await?;
+        Ok(Self { _watcher: Some(files.watch(plane.source())), ..plane })
+    }
+
+    /// Starts with resources that the caller has read, and accepts the tokens that one of `reviewers` does.
+    pub async fn start_from(args: &Args, first: Batch, reviewers: Vec<Box<dyn TokenReviewer>>) -> anyhow::Result<Self> {
         log_reports(&first);
         let resources = first.changes.into_iter().filter_map(|change| match change {
             Change::Put(resource) => Some(resource),
@@ -58,7 +65,7 @@ impl ControlPlane {
         let count = resources.len();
 
         let mut registry = Registry::default();
-        let ca = Ca::start(&args.ca, &trust_domain(&resources), &mut registry)?;
+        let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, reviewers)?;
         let tls = ca.server_config(&args.server_name.iter().map(String::as_str).collect::<Vec<_>>())?;
         let (messages, inbox) = mpsc::channel();
         let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into() };
@@ -67,8 +74,6 @@ impl ControlPlane {
             start_compiler(settings, resources, ca.clone(), keys, Metrics::register(&mut registry), inbox).await?;
 
         // Once the compiler has gone the process is ending, so a message that cannot be sent is not missed.
-        let sender = messages.clone();
-        let watcher = files.watch(move |batch| drop(sender.send(Message::Files(batch))));
         let sender = messages.clone();
         let xds =
             ca.attach(Server::new(&mut registry, move |event| drop(sender.send(Message::Stream(Box::new(event))))));
@@ -88,10 +93,16 @@ impl ControlPlane {
             let mut stopping = stopping.clone();
             ports.spawn(xds.clone().serve(listener, tls, async move { drop(stopping.changed().await) }));
         }
-        background.spawn(Admin { registry, ca, xds }.serve(monitoring));
+        background.spawn(Admin { registry, ca: ca.clone(), xds }.serve(monitoring));
         let Addresses { secure, plaintext, monitoring } = addresses;
         tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
-        Ok(Self { addresses, messages, compiler_ended, stop, ports, _background: background, _watcher: watcher })
+        Ok(Self { addresses, ca, messages, compiler_ended, stop, ports, _background: background, _watcher: None })
+    }
+
+    /// Takes the changes that follow the first load.
+    pub fn source(&self) -> impl Fn(Batch) + Send + use<> {
+        let sender = self.messages.clone();
+        move |batch| drop(sender.send(Message::Files(batch)))
     }
 
     /// Serves until `shutdown` resolves, then sends the proxies away. They keep their configuration.
