@@ -4,6 +4,7 @@ mod agent;
 mod ca;
 mod capture;
 mod control;
+mod up;
 mod validate;
 
 use std::process::ExitCode;
@@ -28,6 +29,12 @@ enum Command {
     Capture(Box<capture::Args>),
     /// Run the control plane
     Control(control::Args),
+    /// Run a command as a workload of the mesh that `lateen up` runs
+    Exec(lateen_up::ExecOptions),
+    /// Run a whole mesh on this machine, from a folder of manifests
+    Up(lateen_up::Options),
+    #[command(name = lateen_up::PARTS, subcommand, hide = true)]
+    UpPart(lateen_up::Part),
     /// Check that each resource in some manifests is valid by itself
     Validate(validate::Args),
 }
@@ -38,6 +45,9 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Ca(args) => ca::run(&args),
         Command::Capture(args) => capture::run(*args),
         Command::Control(args) => control::run(&args),
+        Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
+        Command::Up(options) => Ok(up::run(&options)),
+        Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Validate(args) => validate::run(&args),
     }
 }
