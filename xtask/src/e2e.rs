@@ -6,7 +6,7 @@ use crate::setup;
 use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
-const NAMES: [&str; 2] = ["identity", "bookinfo"];
+const NAMES: [&str; 3] = ["identity", "bookinfo", "up"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {

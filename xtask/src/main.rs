@@ -14,11 +14,11 @@ use anyhow::{Result, bail};
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
-  demo             watch a weighted split change in real Envoy
+  demo             run a mesh, and watch a weighted split change
   setup            install the tools that are missing
   lint             check formatting, lints and generated code
   test             run the unit, integration and end-to-end tests
-  e2e NAME         run one end-to-end test: identity or bookinfo
+  e2e NAME         run one end-to-end test: identity, bookinfo or up
   meshcheck ARGS   run mesh scenarios against a release build
   scale ARGS       measure a release build under a fleet of sidecars
   codegen          generate the wire types again";

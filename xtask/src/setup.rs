@@ -10,12 +10,14 @@ use crate::shell::{Run, command, root, tools};
 /// A command that succeeds if a tool is present, and the Debian package that brings it.
 type Package = (&'static str, &'static str);
 
-const FOR_THE_DEMO: &[Package] =
-    &[("cc --version && make --version", "build-essential"), ("python3 -c 'import ensurepip, venv'", "python3-venv")];
-const FOR_THE_CHECKS: &[Package] = &[
-    ("curl --version", "curl"),
+const FOR_THE_DEMO: &[Package] = &[
+    ("cc --version && make --version", "build-essential"),
     ("ip -V", "iproute2"),
     ("nft --version", "nftables"),
+    ("python3 -c 'import ensurepip, venv'", "python3-venv"),
+];
+const FOR_THE_CHECKS: &[Package] = &[
+    ("curl --version", "curl"),
     ("openssl version", "openssl"),
     ("setpriv --version && unshare --version", "util-linux"),
     ("shellcheck --version", "shellcheck"),
@@ -33,7 +35,7 @@ pub(crate) fn run() -> Result<()> {
     go()
 }
 
-/// A compiler and Envoy, and nothing else to wait for.
+/// A compiler, Envoy and what `lateen up` needs, and nothing else to wait for.
 pub(crate) fn for_the_demo() -> Result<()> {
     system_packages(FOR_THE_DEMO)?;
     python()
