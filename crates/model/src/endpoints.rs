@@ -1,8 +1,10 @@
 //! The places that serve an upstream, as one proxy ranks them.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Address, Text};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Locality {
     pub region: Text,
     pub zone: Text,
@@ -31,7 +33,7 @@ impl Locality {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Endpoint {
     pub address: Address,
     /// The same workload in the other IP family.
@@ -43,7 +45,7 @@ pub struct Endpoint {
     pub mutual_tls: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EndpointGroup {
     /// 0 is tried first.
     pub priority: u32,
@@ -54,7 +56,7 @@ pub struct EndpointGroup {
 
 /// Groups by priority and locality. Priorities have no gaps, no group is empty, no address and port occurs twice, and
 /// the weights within a group, and those of a priority's groups, add up to less than 2³².
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Endpoints {
     pub groups: Vec<EndpointGroup>,
 }

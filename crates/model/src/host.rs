@@ -2,12 +2,13 @@
 
 use std::{borrow::Borrow, fmt};
 
+use serde::{Deserialize, Serialize};
 use smol_str::StrExt;
 
 use crate::Text;
 
 /// A lower-case host name, or a pattern that starts with `*` and stands for every name with that ending.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Host(Text);
 
 impl Host {

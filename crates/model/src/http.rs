@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Application, PathNormalization, Text};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpSettings {
     pub path: PathNormalization,
     /// Present at the mesh's edge: the peer's address is added to `x-forwarded-for`, and this many proxies in front
@@ -30,7 +32,7 @@ impl HttpSettings {
 }
 
 /// What becomes of `x-forwarded-client-cert`. On a plaintext connection only `AlwaysForward` keeps it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ForwardClientCert {
     #[default]
     Remove,
@@ -41,7 +43,7 @@ pub enum ForwardClientCert {
 }
 
 /// The parts of the caller's certificate that `x-forwarded-client-cert` gets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CertDetails {
     pub subject: bool,
     pub uri: bool,
@@ -50,7 +52,7 @@ pub struct CertDetails {
     pub chain: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AccessLog {
     pub path: Text,
     pub format: LogFormat,
@@ -59,7 +61,7 @@ pub struct AccessLog {
 }
 
 /// Formats use `%OPERATOR%` placeholders.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LogFormat {
     Text(Text),
     /// The text of a JSON object, whose strings are formats.

@@ -12,6 +12,7 @@ mod host;
 mod http;
 mod listener;
 mod matching;
+pub mod native;
 mod origin;
 mod path;
 mod route;

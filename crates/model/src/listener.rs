@@ -3,12 +3,13 @@
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     AccessLog, Address, Families, Host, HttpSettings, Origin, ServerTls, Text, UpstreamId, VirtualHost, access::Access,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Listener {
     pub name: Text,
     pub direction: Direction,
@@ -28,13 +29,13 @@ pub struct Listener {
     pub access_log: Option<Arc<AccessLog>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Direction {
     Inbound,
     Outbound,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Binding {
     /// Listens on its address.
     Socket,
@@ -44,7 +45,7 @@ pub enum Binding {
     Virtual,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Chain {
     pub name: Text,
     pub matches: ChainMatch,
@@ -63,7 +64,7 @@ impl Chain {
 }
 
 /// The fields narrow the choice in their order: only the chains that match one most closely go on to the next.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChainMatch {
     pub port: Option<u16>,
     pub addresses: Vec<IpNet>,
@@ -73,13 +74,13 @@ pub struct ChainMatch {
     pub application: Option<Application>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Transport {
     Plain,
     Tls,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Application {
     /// Plaintext that starts like an HTTP/1.1 or HTTP/2 request.
     Http,
@@ -93,7 +94,7 @@ pub enum Application {
     Mesh,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Handler {
     Http(HttpServer),
     Tcp(TcpForward),
@@ -109,7 +110,7 @@ impl Handler {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpServer {
     pub routes: Routes,
     pub settings: Arc<HttpSettings>,
@@ -125,7 +126,7 @@ impl HttpServer {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Routes {
     /// A route table, which can change without disturbing connections.
     Table(Text),
@@ -135,7 +136,7 @@ pub enum Routes {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TcpForward {
     /// At least one, with weights. With several, none is 0.
     pub legs: Vec<(UpstreamId, u32)>,
@@ -154,7 +155,7 @@ impl TcpForward {
 }
 
 /// Carries the connection inside an HTTP request to the upstream.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tunnel {
     pub authority: Text,
     /// POST rather than CONNECT.

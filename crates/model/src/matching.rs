@@ -1,8 +1,10 @@
 //! Which requests a route takes.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TextMatch {
     Exact(Text),
     Prefix(Text),
@@ -10,13 +12,13 @@ pub enum TextMatch {
     Regex(Text),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ValueMatch {
     Present,
     Text(TextMatch),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PathMatch {
     Text(TextMatch),
     /// Whole segments: `/a` takes `/a` and `/a/b`, but not `/ab`. It never ends in a slash.
@@ -29,7 +31,7 @@ impl Default for PathMatch {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HeaderMatch {
     /// Lower case; `:method`, `:authority` and `:scheme` stand for those parts of the request.
     pub name: Text,
@@ -39,7 +41,7 @@ pub struct HeaderMatch {
 }
 
 /// A condition on a claim of the request's valid token, which may be a text or a list of them.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ClaimMatch {
     pub path: Vec<Text>,
     pub value: ValueMatch,
@@ -47,7 +49,7 @@ pub struct ClaimMatch {
 }
 
 /// All parts must hold. The default takes every request.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RequestMatch {
     pub path: PathMatch,
     pub ignore_path_case: bool,

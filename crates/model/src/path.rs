@@ -1,6 +1,8 @@
 //! The one spelling of a path that policy, routing and the application all see.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PathNormalization {
     None,
     /// Needless escapes are undone, backslashes become slashes, and dot segments are resolved.

@@ -5,9 +5,11 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Fraction, Origin, RequestMatch, Text, TextMatch, UpstreamId};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VirtualHost {
     pub name: Text,
     /// Unique within a table. An exact name is preferred, then the longest wildcard.
@@ -19,7 +21,7 @@ pub struct VirtualHost {
     pub attempt_count: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Route<T = Target> {
     pub name: Text,
     pub matches: RequestMatch,
@@ -61,7 +63,7 @@ impl<T> Route<T> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Action<T = Target> {
     Forward(Box<Forward<T>>),
     Redirect(Redirect),
@@ -75,7 +77,7 @@ impl<T> Action<T> {
 }
 
 /// An upstream, with what a caller must do to use it as its policy asks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub upstream: UpstreamId,
     pub hash_key: Option<HashKey>,
@@ -89,7 +91,7 @@ impl From<UpstreamId> for Target {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Forward<T = Target> {
     /// At least one. With several, no weight is 0.
     pub legs: Vec<Leg<T>>,
@@ -138,7 +140,7 @@ impl<T> From<Forward<T>> for Action<T> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Leg<T = Target> {
     pub target: T,
     pub weight: u32,
@@ -146,13 +148,13 @@ pub struct Leg<T = Target> {
     pub authority: Option<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mirror<T = Target> {
     pub target: T,
     pub share: Fraction,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PathRewrite {
     /// Replaces what the path match took: a prefix, or all of an exact or regex match.
     Matched(Text),
@@ -165,7 +167,7 @@ pub enum PathRewrite {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Redirect {
     /// 301, 302, 303, 307 or 308.
     pub status: u16,
@@ -175,7 +177,7 @@ pub struct Redirect {
     pub path: Option<PathRewrite>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RedirectPort {
     /// Whatever the authority has, or the scheme's own.
     Implied,
@@ -184,21 +186,21 @@ pub enum RedirectPort {
     OfRequest,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Headers {
     pub request: HeaderEdits,
     pub response: HeaderEdits,
 }
 
 /// Applied in the order remove, set, add. Values may hold `%OPERATOR%` placeholders, with `%%` for a percent sign.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HeaderEdits {
     pub remove: Vec<Text>,
     pub set: Vec<(Text, Text)>,
     pub add: Vec<(Text, Text)>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Retry {
     /// Further tries after the first.
     pub attempts: u32,
@@ -212,7 +214,7 @@ pub struct Retry {
     pub other_localities: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HashKey {
     Header(Text),
     /// With a `ttl`, a missing cookie is made.
@@ -226,25 +228,25 @@ pub enum HashKey {
     SourceAddress,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fault {
     pub delay: Option<Delay>,
     pub abort: Option<(Abort, Fraction)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Delay {
     pub time: Duration,
     pub share: Fraction,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Abort {
     Http(u16),
     Grpc(u8),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cors {
     pub origins: Vec<TextMatch>,
     pub methods: Vec<Text>,

@@ -2,9 +2,11 @@
 
 use std::{fmt, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use crate::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UpstreamTls {
     None,
     /// The mesh's mutual TLS to the endpoints that accept it, and plaintext to the others.
@@ -15,7 +17,7 @@ pub enum UpstreamTls {
     Originate(Box<ClientTls>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ClientTls {
     /// Absent, it is each request's host.
     pub server_name: Option<Text>,
@@ -27,7 +29,7 @@ pub struct ClientTls {
     pub parameters: TlsParameters,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ServerTls {
     /// At least one; with several, the client's abilities decide.
     pub key_pairs: Vec<KeyPair>,
@@ -35,7 +37,7 @@ pub struct ServerTls {
     pub parameters: TlsParameters,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ClientAuth {
     /// Otherwise a client may go without a certificate.
     pub required: bool,
@@ -44,7 +46,7 @@ pub struct ClientAuth {
     pub verification: Verification,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Verification {
     pub roots: Roots,
     /// If there are names or trust domains, the certificate must have one of them.
@@ -57,7 +59,7 @@ pub struct Verification {
     pub revocation_list: Option<Text>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TlsParameters {
     pub min_version: Option<TlsVersion>,
     pub max_version: Option<TlsVersion>,
@@ -65,7 +67,7 @@ pub struct TlsParameters {
     pub curves: Vec<Text>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum TlsVersion {
     V1_0,
     V1_1,
@@ -73,7 +75,7 @@ pub enum TlsVersion {
     V1_3,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum KeyPair {
     /// The workload's own identity.
     Mesh,
@@ -84,7 +86,7 @@ pub enum KeyPair {
     Stored(Stored),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Roots {
     #[default]
     Mesh,
@@ -94,7 +96,7 @@ pub enum Roots {
 }
 
 /// A credential that the control plane holds, and sends to the proxies whose configuration names it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Stored {
     pub place: StoredIn,
     pub namespace: Text,
@@ -103,7 +105,7 @@ pub struct Stored {
     pub roots: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum StoredIn {
     /// A secret in the proxy's own namespace.
     OwnSecret,
@@ -112,14 +114,14 @@ pub enum StoredIn {
     ConfigMap,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Credential {
     KeyPair { chain: Arc<[u8]>, key: Private },
     Roots { certificates: Arc<[u8]>, revocation_list: Option<Arc<[u8]>> },
 }
 
 /// Bytes that never show in a dump or a log.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Private(pub Arc<[u8]>);
 
 impl fmt::Debug for Private {

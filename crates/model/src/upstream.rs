@@ -2,17 +2,19 @@
 
 use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Address, Endpoints, Families, Fraction, Host, Origin, Text, UpstreamTls};
 
 /// Two namespaces may each define a service of the same host name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ServiceKey {
     pub namespace: Text,
     pub host: Host,
 }
 
 /// Displays as Istio's name for the upstream, which dashboards, logs and patches rely on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum UpstreamId {
     /// A service's port; `subset` is empty for all its endpoints.
     Outbound {
@@ -55,7 +57,7 @@ impl fmt::Display for UpstreamId {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Upstream {
     pub id: UpstreamId,
     pub discovery: Discovery,
@@ -106,7 +108,7 @@ impl Upstream {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Discovery {
     /// The control plane sends the endpoints, apart from the upstream because they change far more often.
     Registry,
@@ -133,14 +135,14 @@ pub enum Discovery {
     Nowhere,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HttpVersion {
     Http1,
     Http2,
     SameAsCaller,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Balancer {
     LeastRequest,
     RoundRobin,
@@ -150,7 +152,7 @@ pub enum Balancer {
 }
 
 /// How the load is divided among the localities of one priority.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Spread {
     /// By endpoint, whatever its locality.
     Even,
@@ -160,7 +162,7 @@ pub enum Spread {
     ZoneAware { minimum_endpoints: Option<u64> },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Warmup {
     pub window: Duration,
     pub initial: Fraction,
@@ -169,7 +171,7 @@ pub struct Warmup {
 }
 
 /// Limits on connections and requests. An absent limit is no limit.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pool {
     pub connect_timeout: Option<Duration>,
     pub max_connections: Option<u32>,
@@ -208,14 +210,14 @@ impl Pool {
 }
 
 /// TCP keepalive. What is absent is left to the kernel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Keepalive {
     pub probes: Option<u32>,
     pub idle: Option<Duration>,
     pub interval: Option<Duration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RetryBudget {
     pub share: Fraction,
     pub minimum: u32,
@@ -223,7 +225,7 @@ pub struct RetryBudget {
 }
 
 /// Ejection of endpoints that fail. A count of 0 never ejects.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Outliers {
     pub server_errors: u32,
     pub gateway_errors: u32,
@@ -238,7 +240,7 @@ pub struct Outliers {
     pub min_healthy_percent: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ProxyProtocol {
     V1,
     V2,

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Pattern;
 use crate::{Host, Text, UpstreamId};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Authorizer {
     pub name: Text,
     pub upstream: UpstreamId,
@@ -21,7 +23,7 @@ pub struct Authorizer {
 }
 
 /// It gets a copy of the request, and 200 means yes. Header names are matched without case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpCheck {
     pub path_prefix: Text,
     pub sent_headers: Vec<Pattern>,
@@ -31,7 +33,7 @@ pub struct HttpCheck {
     pub to_caller_if_denied: Vec<Pattern>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CheckedBody {
     pub max_bytes: u32,
     /// Otherwise a longer body is refused.

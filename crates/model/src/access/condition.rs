@@ -1,13 +1,14 @@
 //! Boolean expressions over a caller and over what it asks for.
 
 use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
 
 use super::Pattern;
 use crate::Text;
 
 /// Built through [`all`](Self::all), [`any`](Self::any) and `!`, which leave a constant only at the top and no list
 /// shorter than two.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Condition<T> {
     Constant(bool),
     Is(T),
@@ -68,7 +69,7 @@ impl<T> std::ops::Not for Condition<T> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Caller {
     /// Never holds for a caller without a certificate.
     Peer(Peer),
@@ -81,7 +82,7 @@ pub enum Caller {
 }
 
 /// A test of the name in the caller's certificate, which in the mesh is `spiffe://DOMAIN/ns/NAMESPACE/sa/ACCOUNT`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Peer {
     Anyone,
     /// Everything after `spiffe://`.
@@ -95,7 +96,7 @@ pub enum Peer {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {
     Port(u16),
     Destination(IpNet),
@@ -119,7 +120,7 @@ pub enum Operation {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PathSegment {
     Literal(Text),
     /// One that is not empty.

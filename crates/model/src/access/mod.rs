@@ -12,10 +12,12 @@ pub use evaluate::{Attempt, Request, Verdict};
 pub use pattern::Pattern;
 pub use token::TokenRule;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Origin, Text};
 
 /// Applied in the order of its fields.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     /// What matches a delegation's rules must also be allowed by its authorizer.
     pub delegations: Vec<Delegation>,
@@ -37,20 +39,20 @@ impl Access {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Rules {
     pub deny: Vec<AccessRule>,
     /// Present, only what matches one is allowed, even if there are none.
     pub allow: Option<Vec<AccessRule>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Delegation {
     pub authorizer: Authorizer,
     pub rules: Vec<AccessRule>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AccessRule {
     /// Unique within its list.
     pub name: Text,

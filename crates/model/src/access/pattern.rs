@@ -1,8 +1,10 @@
 //! Text with wildcards. Nothing else in it is special.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Pattern {
     Exact(Text),
     /// These three are never empty.

@@ -1,8 +1,10 @@
 //! Which JSON Web Tokens a workload accepts.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Text;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TokenRule {
     /// Empty, any issuer whose token these keys have signed.
     pub issuer: Text,
