@@ -20,7 +20,6 @@ mod time;
 mod tree;
 mod validate;
 
-pub use check::regex::translate_re2;
 pub use manifest::{Located, Manifests, Note, Scope, Skipped, locate, parse, parse_in, parse_untyped};
 pub use object::{Meta, Object};
 pub use problem::{FieldPath, Problem, Segment, Severity};

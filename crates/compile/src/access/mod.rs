@@ -49,7 +49,10 @@ pub(crate) fn access(cx: &Cx, sight: &Sight) -> Option<Arc<Access>> {
         let rules = policy.rules.iter().cloned();
         let list = if policy.trial { &mut access.trial } else { &mut access.enforced };
         match policy.action {
-            AccessAction::Allow => list.allow.get_or_insert_default().extend(rules),
+            AccessAction::Allow => {
+                list.allow.get_or_insert_default().extend(rules);
+                list.allowing.push(policy.origin.clone());
+            }
             AccessAction::Deny => list.deny.extend(rules),
             AccessAction::Audit | AccessAction::Custom if policy.trial => {}
             AccessAction::Audit => access.audit.extend(rules),

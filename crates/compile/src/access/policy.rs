@@ -7,7 +7,7 @@ use lateen_api::{
     istio::{self, AccessAction, Attribute, AuthorizationPolicy, Constraint},
 };
 use lateen_model::{
-    Text,
+    Origin, Text,
     access::{AccessRule, Condition},
 };
 use smol_str::format_smolstr;
@@ -28,6 +28,7 @@ pub(crate) struct AccessPolicy {
     pub(super) provider: Text,
     pub(super) trial: bool,
     pub(super) rules: Vec<AccessRule>,
+    pub(super) origin: Origin,
 }
 
 /// An error outside its rules leaves open what the policy was to forbid, so it forbids everything.
@@ -64,6 +65,7 @@ pub(crate) fn access_policy(cx: &Cx, (id, sight): &(ResourceId, Sight)) -> Optio
         provider: spec.provider.as_ref().map(|provider| provider.name.clone()).unwrap_or_default(),
         trial: dry_run.is_some_and(|value| matches!(value.as_str(), "true" | "True" | "TRUE" | "t" | "T" | "1")),
         rules,
+        origin: spot.origin(),
     }))
 }
 

@@ -83,6 +83,7 @@ pub(super) fn token_rules(cx: &Cx, id: &ResourceId) -> Arc<[TokenRule]> {
                 texts("spaceDelimitedClaims", &rule.space_delimited_claims),
             ]
             .concat(),
+            origin: Some(spot.origin()),
         }
     });
     rules.collect()

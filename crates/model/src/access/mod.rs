@@ -44,6 +44,8 @@ pub struct Rules {
     pub deny: Vec<AccessRule>,
     /// Present, only what matches one is allowed, even if there are none.
     pub allow: Option<Vec<AccessRule>>,
+    /// The policies that `allow` comes from, with those that have no rule.
+    pub allowing: Vec<Origin>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

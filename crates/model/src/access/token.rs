@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
+use crate::{Origin, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TokenRule {
@@ -22,4 +22,5 @@ pub struct TokenRule {
     pub claim_headers: Vec<(Text, Text)>,
     /// Claims whose text is a list of words.
     pub space_delimited: Vec<Text>,
+    pub origin: Option<Origin>,
 }

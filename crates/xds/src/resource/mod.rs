@@ -29,14 +29,24 @@ pub enum ResourceType {
     NameTable,
     /// Istio's PCDS: one resource, [`SINGLETON`].
     TrustBundle,
+    /// The pieces of a native proxy's model. They need only each other, so one response carries a change whole.
+    Model,
 }
 
 /// The name of the only resource of a type that has just one.
 pub const SINGLETON: &str = "default";
 
 impl ResourceType {
-    pub const ALL: [Self; 7] =
-        [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Route, Self::NameTable, Self::TrustBundle];
+    pub const ALL: [Self; 8] = [
+        Self::Cluster,
+        Self::Endpoints,
+        Self::Secret,
+        Self::Listener,
+        Self::Route,
+        Self::NameTable,
+        Self::TrustBundle,
+        Self::Model,
+    ];
 
     pub fn type_url(self) -> &'static str {
         match self {
@@ -47,6 +57,7 @@ impl ResourceType {
             Self::Route => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
             Self::NameTable => "type.googleapis.com/istio.networking.nds.v1.NameTable",
             Self::TrustBundle => "type.googleapis.com/istio.mesh.v1alpha1.ProxyConfig",
+            Self::Model => "type.lateen.mesh/lateen.model.v1.Piece",
         }
     }
 
@@ -64,6 +75,7 @@ impl ResourceType {
             Self::Route => "rds",
             Self::NameTable => "nds",
             Self::TrustBundle => "pcds",
+            Self::Model => "model",
         }
     }
 

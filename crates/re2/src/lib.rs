@@ -15,7 +15,7 @@ const UNICODE_CLASSES: &str = "Any C Cc Cf Co L Ll Lm Lo Lt Lu M Mc Me Mn N Nd N
 
 /// Rewrites an RE2 pattern so that the `regex` crates read it as RE2 does, or says why RE2 refuses it. Faults that
 /// both refuse, such as an unclosed group, are left in.
-pub fn translate_re2(pattern: &str) -> Result<String, String> {
+pub fn translate(pattern: &str) -> Result<String, String> {
     let mut translator = Translator { rest: pattern, out: String::new(), group_names: BTreeSet::new() };
     translator.expression()?;
     Ok(translator.out)

@@ -1,10 +1,7 @@
 //! Regular expressions, which are RE2's.
 
-mod translate;
-
 use regex_syntax::hir::{Class, Hir, HirKind};
 use regex_syntax::utf8::Utf8Sequences;
-pub use translate::translate_re2;
 
 use super::{Flaw, Verdict, ensure, http, numbers};
 use crate::limits::{MAX_REGEX_BYTES, MAX_REGEX_PROGRAM_SIZE};
@@ -39,7 +36,7 @@ fn groups(text: &str) -> Result<usize, Flaw> {
         let help = if text.starts_with('*') { "write `.*` to match anything" } else { "regexes use RE2's syntax" };
         Flaw::new(format!("invalid regex: {reason}")).help(help)
     };
-    let translated = translate_re2(text).map_err(invalid)?;
+    let translated = lateen_re2::translate(text).map_err(invalid)?;
     let hir = regex_syntax::parse(&translated).map_err(|error| match error {
         regex_syntax::Error::Parse(error) => invalid(error.kind().to_string()),
         regex_syntax::Error::Translate(error) => invalid(error.kind().to_string()),
