@@ -1,4 +1,5 @@
-//! Spells the model as Envoy's and gRPC's configuration. It decides nothing, and never sees a resource.
+//! Spells the model as the configuration of Envoy, gRPC and the native proxy. It decides nothing, and never sees a
+//! resource.
 //!
 //! Each cluster, virtual host and filter chain is encoded once, by a derivation keyed on its content. Pages and tables
 //! are lists of those, so proxies share the bytes of whatever they have in common.
@@ -6,6 +7,8 @@
 mod envoy;
 mod grpc;
 mod names;
+mod native;
+mod paging;
 mod wire;
 
 use lateen_compile::{Cx, Role};
@@ -13,13 +16,17 @@ use lateen_model::Text;
 use lateen_xds::{ResourceType, View};
 
 /// The type whose subscribed names decide what a proxy of this role is sent, if there is one.
-pub fn on_demand(role: Role) -> Option<ResourceType> {
-    (role == Role::Grpc).then_some(ResourceType::Listener)
+pub fn on_demand(role: Role, native: bool) -> Option<ResourceType> {
+    match role {
+        Role::Grpc => Some(ResourceType::Listener),
+        _ => native.then_some(ResourceType::Model),
+    }
 }
 
 /// Everything that the proxy which `cx` is about may have. `demanded` are its names of the [`on_demand`] type.
-pub fn view(cx: &Cx, role: Role, demanded: &[Text]) -> View {
+pub fn view(cx: &Cx, role: Role, native: bool, demanded: &[Text]) -> View {
     let view = match role {
+        Role::Sidecar | Role::Gateway if native => native::view(cx, role, demanded),
         Role::Sidecar => envoy::sidecar_view(cx),
         Role::Gateway => envoy::gateway_view(cx),
         Role::Grpc => grpc::view(cx, demanded),

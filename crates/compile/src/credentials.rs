@@ -53,6 +53,11 @@ pub fn credential(cx: &Cx, stored: &Stored) -> Result<Arc<Credential>, Text> {
     credential.map(Arc::new).map_err(|reason| format_smolstr!("{namespace}/{name} cannot be used: {reason}"))
 }
 
+/// Only a proxy that has proven who it is may have one.
+pub fn credential_for_proxy(cx: &Cx, stored: &Stored) -> Option<Arc<Credential>> {
+    cx.ask(IsAuthenticated).then(|| cx.get(credential, stored).ok())?
+}
+
 /// Whether the proxy will be sent these. Configuration that names one that it won't would never become active.
 pub(crate) fn available<'a>(cx: &Cx, stored: impl IntoIterator<Item = &'a Stored>) -> bool {
     fn is_usable(cx: &Cx, stored: &Stored) -> bool {

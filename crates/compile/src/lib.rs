@@ -11,6 +11,7 @@
 //! | every proxy | [`scope`], [`service_pages`], [`slots`], [`upstream`], [`endpoints`], [`credential`] |
 //! | a sidecar | [`outbound`], [`inbound`], [`built_in_upstreams`], [`virtual_host`] |
 //! | a gateway | [`gateway_surface`], [`relay_slots`], [`built_in_upstreams`], [`virtual_host`] |
+//! | a native proxy | [`directory`], [`destinations`], [`host_domains`], [`locality`], [`credential_for_proxy`] |
 //! | a gRPC library | [`channel`], [`server_requires_mutual_tls`] |
 
 mod access;
@@ -36,21 +37,22 @@ mod visibility;
 
 pub use access::{KeyWant, key_wants};
 pub use compiler::{Change, Compiler};
-pub use credentials::{ROOTS_SUFFIX, credential};
+pub use credentials::{ROOTS_SUFFIX, credential, credential_for_proxy};
 pub use findings::{Code, Finding, findings, has_findings};
 pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
 pub use names::{Name, captures_dns, names};
 pub use pages::Page;
-pub use proxy::{Capture, Claims, Identity, Proxy, Refusal, Role, identify};
+pub use proxy::{Capture, Claims, Identity, Proxy, Refusal, Role, identify, locality};
 pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
-pub use routing::{HostPlan, virtual_host};
+pub use routing::{HostPlan, host_domains, virtual_host};
 pub use sidecar::{
-    Inbound, Scope, authorizers_out_of_scope, built_in_upstreams, inbound, outbound, scope, service_pages,
+    Directory, Inbound, Scope, authorizers_out_of_scope, built_in_upstreams, directory, inbound, outbound, scope,
+    service_pages,
 };
 pub use store::{Settings, trust_domain};
 pub use surface::{RouteTable, Surface};
-pub use upstream::{Slot, endpoints, own_deployment, slots, upstream};
+pub use upstream::{Destinations, Slot, destinations, endpoints, own_deployment, slots, upstream};
 
 pub type Cx<'g> = lateen_reactive::Context<'g, Proxy>;
 pub type Engine = lateen_reactive::Engine<Proxy>;

@@ -41,6 +41,14 @@ impl Surface {
             tables: paginate(cx, tables.map(|table| ((), Hashed::new(table))), |it| it.name.clone()),
         }
     }
+
+    pub fn all_listeners(&self) -> impl Iterator<Item = &Hashed<Listener>> {
+        self.listeners.iter().flat_map(|page| page.iter())
+    }
+
+    pub fn all_tables(&self) -> impl Iterator<Item = &Hashed<RouteTable>> {
+        self.tables.iter().flat_map(|page| page.iter())
+    }
 }
 
 impl RouteTable {

@@ -3,7 +3,7 @@
 //! There is no debounce: a message is acted on at once, and whatever arrives meanwhile is the next batch.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc,
         mpsc::{Receiver, RecvTimeoutError},
@@ -33,6 +33,16 @@ struct Stream {
     feed: Feed,
     node_id: String,
     view: Option<View>,
+    /// Of its latest demand.
+    serial: u64,
+}
+
+impl Stream {
+    fn answer(&self) {
+        if let Some(view) = &self.view {
+            self.feed.answer(self.serial, view.clone());
+        }
+    }
 }
 
 pub(crate) struct Driver {
@@ -49,7 +59,7 @@ pub(crate) struct Driver {
 struct Work {
     changes: Vec<Change>,
     /// Each is owed an answer, even if its view stays as it is.
-    demands: BTreeMap<StreamId, u64>,
+    demands: BTreeSet<StreamId>,
 }
 
 impl Driver {
@@ -109,17 +119,19 @@ impl Driver {
             Event::Opened { stream, node, peer, feed } => match claims(&node, &peer) {
                 Ok(claims) => {
                     tracing::debug!(node = ?node.id, address = %peer.address, "a proxy has connected");
-                    feed.on_demand(lateen_backend::on_demand(claims.role).as_slice());
+                    feed.on_demand(lateen_backend::on_demand(claims.role, claims.native).as_slice());
                     self.mesh.connect(stream, claims);
-                    self.streams.insert(stream, Stream { feed, node_id: node.id, view: None });
+                    self.streams.insert(stream, Stream { feed, node_id: node.id, view: None, serial: 0 });
                 }
                 Err(reason) => self.refuse(&feed, &node.id, Code::InvalidArgument, &reason),
             },
-            Event::Demand { stream, names, serial, .. } if self.streams.contains_key(&stream) => {
-                self.mesh.demand(stream, names);
-                work.demands.insert(stream, serial);
+            Event::Demand { stream, names, serial, .. } => {
+                if let Some(known) = self.streams.get_mut(&stream) {
+                    known.serial = serial;
+                    self.mesh.demand(stream, names);
+                    work.demands.insert(stream);
+                }
             }
-            Event::Demand { .. } => {}
             Event::Rejected { stream, kind, message } => {
                 let node = self.streams.get(&stream).map(|stream| stream.node_id.as_str());
                 tracing::warn!(node = ?node.unwrap_or_default(), ?message, "a proxy has rejected its {}", kind.short_name());
@@ -131,7 +143,7 @@ impl Driver {
         }
     }
 
-    fn finish(&mut self, Work { changes, mut demands }: Work) {
+    fn finish(&mut self, Work { changes, demands }: Work) {
         let started = Instant::now();
         self.mesh.apply(changes, started);
         self.ca.set_trust_domain(&self.mesh.trust_domain());
@@ -140,22 +152,25 @@ impl Driver {
             self.keys.want(&wants);
         }
         for (stream, view) in views {
-            self.publish(stream, view, demands.remove(&stream));
+            self.publish(stream, view);
         }
-        for (stream, serial) in demands {
-            if let Some(Stream { feed, view: Some(view), .. }) = self.streams.get(&stream) {
-                feed.answer(serial, view.clone());
-            }
-        }
+        demands.iter().filter_map(|id| self.streams.get(id)).for_each(Stream::answer);
         findings.into_iter().for_each(|(id, found)| self.report(id, found));
         self.metrics.batch_time.observe(started.elapsed().as_secs_f64());
         self.metrics.derivations.inc_by(runs.values().sum());
         self.metrics.results.set(self.mesh.size() as i64);
     }
 
-    fn publish(&mut self, id: StreamId, view: Result<View, Refusal>, serial: Option<u64>) {
+    fn publish(&mut self, id: StreamId, view: Result<View, Refusal>) {
         match (self.streams.get_mut(&id), view) {
-            (Some(stream), Ok(view)) => stream.feed.answer(serial.unwrap_or(0), stream.view.insert(view).clone()),
+            (Some(stream), Ok(view)) => {
+                stream.view = Some(view);
+                stream.answer();
+            }
+            // A proxy whose Pod is deleted still drains, with the view that it has.
+            (Some(stream), Err(reason)) if reason.is_temporary() => {
+                tracing::info!(node = ?stream.node_id, reason = ?reason.to_string(), "a proxy waits for its workload");
+            }
             (Some(_), Err(refusal)) => {
                 self.mesh.disconnect(id);
                 if let Some(Stream { feed, node_id, .. }) = self.streams.remove(&id) {

@@ -39,8 +39,9 @@ fn proxy(cx: &Cx, stream: &StreamId) -> Result<Rc<Proxy>, Refusal> {
 
 fn view(cx: &Cx, stream: &StreamId) -> Result<View, Refusal> {
     let proxy = cx.get(proxy, stream)?;
-    let (role, demanded) = (proxy.role(), cx.input::<Demands>(stream).unwrap_or_default());
-    let view = cx.about(proxy, |cx| lateen_backend::view(cx, role, &demanded));
+    let (role, native) = (proxy.role(), proxy.is_native());
+    let demanded = cx.input::<Demands>(stream).unwrap_or_default();
+    let view = cx.about(proxy, |cx| lateen_backend::view(cx, role, native, &demanded));
     Ok(view.with(ResourceType::TrustBundle, cx.input::<TrustBundle>(&()).unwrap_or_default()))
 }
 

@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::Arc};
 
 use lateen_api::{Labels, mesh::ProxyConfig};
 use lateen_compile::{Capture, Claims, Identity, Role};
-use lateen_model::{Locality, Text};
+use lateen_model::{Locality, Text, native};
 use lateen_xds::{Node, Peer};
 use prost_types::{Struct, Value, value::Kind};
 
@@ -19,7 +19,8 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
     let [role, ip, workload, _domain] = node.id.split('~').collect::<Vec<_>>()[..] else {
         return Err("the node id must have the form `sidecar~IP~POD.NAMESPACE~NAMESPACE.svc.cluster.local`".into());
     };
-    let role = match (role, text("GENERATOR")) {
+    let native = text("GENERATOR") == Some(native::GENERATOR);
+    let role = match (role, text("GENERATOR").filter(|_| !native)) {
         ("sidecar" | "router", Some("grpc")) => Role::Grpc,
         ("sidecar", None) => Role::Sidecar,
         ("router", None) => Role::Gateway,
@@ -37,6 +38,7 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
     let lateen_xds::Locality { region, zone, sub_zone } = &node.locality;
     Ok(Claims {
         role,
+        native,
         namespace: text("NAMESPACE").unwrap_or(namespace).into(),
         name: name.into(),
         account: text("SERVICE_ACCOUNT").map(Text::from),

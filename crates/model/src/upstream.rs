@@ -42,6 +42,15 @@ pub enum UpstreamId {
     Unresolved,
 }
 
+impl UpstreamId {
+    /// Reads what an `Outbound` displays as.
+    pub fn parse_outbound(name: &str) -> Option<Self> {
+        let (port, rest) = name.strip_prefix("outbound|")?.split_once('|')?;
+        let (subset, host) = rest.split_once('|')?;
+        Some(Self::Outbound { host: Host::new(host), port: port.parse().ok()?, subset: subset.into() })
+    }
+}
+
 impl fmt::Display for UpstreamId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -105,6 +114,10 @@ impl Upstream {
             service: None,
             origin: None,
         }
+    }
+
+    pub fn has_endpoints_apart(&self) -> bool {
+        self.discovery == Discovery::Registry
     }
 }
 

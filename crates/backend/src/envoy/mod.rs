@@ -18,6 +18,8 @@ use lateen_xds::{ResourceType, Table, View};
 pub(crate) use listener::network_filter;
 use tables::{Paged, Upstreams};
 
+use crate::paging::join;
+
 pub(crate) fn sidecar_view(cx: &Cx) -> View {
     let scope = cx.get(compile::scope, &());
     let (inbound_clusters, inbound_listeners) = cx.get(tables::inbound, &cx.get(compile::inbound, &()));
@@ -53,9 +55,9 @@ fn assemble<const N: usize>(
     let secrets = secret::table(cx, stored);
     let own_deployment = cx.get(tables::own_deployment, &());
     View::default()
-        .with(ResourceType::Cluster, tables::join(clusters.map(|paged| paged.table)))
-        .with(ResourceType::Listener, tables::join(listeners.map(|paged| paged.table)))
-        .with(ResourceType::Endpoints, tables::join(endpoints.into_iter().chain([own_deployment])))
+        .with(ResourceType::Cluster, join(clusters.map(|paged| paged.table)))
+        .with(ResourceType::Listener, join(listeners.map(|paged| paged.table)))
+        .with(ResourceType::Endpoints, join(endpoints.into_iter().chain([own_deployment])))
         .with(ResourceType::Route, routes)
         .with(ResourceType::Secret, secrets)
 }

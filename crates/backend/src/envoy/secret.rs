@@ -9,8 +9,10 @@ use lateen_proto_envoy::envoy::extensions::transport_sockets::tls::v3::{
 };
 use lateen_xds::{Resource, ResourceType, Table};
 
-use super::tables::page;
-use crate::wire::{Needs, inline};
+use crate::{
+    paging::page,
+    wire::{Needs, inline},
+};
 
 pub(super) fn name(Stored { place, namespace, name, roots }: &Stored) -> String {
     let suffix = if *roots { ROOTS_SUFFIX } else { "" };

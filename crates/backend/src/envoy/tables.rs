@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use lateen_compile::{self as compile, Cx, HostPlan, Inbound, Page, RouteTable, Scope, Slot, Surface};
-use lateen_model::{Discovery, Listener, ServiceKey, Stored, Upstream};
+use lateen_model::{Listener, ServiceKey, Stored, Upstream};
 use lateen_proto_envoy::envoy::config::route::v3::RouteConfiguration;
 use lateen_reactive::Hashed;
-use lateen_xds::{self as xds, Chunk, Resource, ResourceType, Table};
+use lateen_xds::{Chunk, Resource, ResourceType, Table};
 
 use super::{cluster, endpoints, listener, route};
-use crate::wire::Needs;
+use crate::{
+    paging::{join, page},
+    wire::Needs,
+};
 
 /// A table, with the secrets that its resources name.
 #[derive(Clone, Default, PartialEq)]
@@ -39,19 +42,6 @@ impl Paged {
     fn join(parts: impl IntoIterator<Item = Self>) -> Self {
         let (tables, secrets): (Vec<_>, Vec<_>) = parts.into_iter().map(|it| (it.table, it.secrets)).unzip();
         Self { table: join(tables), secrets: secrets.concat().into() }
-    }
-}
-
-pub(super) fn page(resources: Vec<Resource>) -> Table {
-    if resources.is_empty() { Table::default() } else { Table::new(vec![xds::Page::new(resources)]) }
-}
-
-/// A table that is joined with nothing stays the same allocation.
-pub(super) fn join(tables: impl IntoIterator<Item = Table>) -> Table {
-    let mut tables: Vec<_> = tables.into_iter().filter(|table| !table.pages().is_empty()).collect();
-    match tables.len() {
-        0 | 1 => tables.pop().unwrap_or_default(),
-        _ => Table::new(tables.iter().flat_map(|table| table.pages().iter().cloned()).collect()),
     }
 }
 
@@ -102,7 +92,7 @@ fn endpoint_page(cx: &Cx, slots: &[Slot]) -> Table {
 /// Also whether its endpoints are sent apart.
 fn slot_cluster(cx: &Cx, slot: &Slot) -> Option<(Encoded, bool)> {
     let upstream = compile::upstream(cx, slot)?;
-    Some((encode_cluster(&upstream), upstream.discovery == Discovery::Registry))
+    Some((encode_cluster(&upstream), upstream.has_endpoints_apart()))
 }
 
 fn slot_endpoints(cx: &Cx, slot: &Slot) -> Option<Resource> {

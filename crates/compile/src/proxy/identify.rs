@@ -17,6 +17,8 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Claims {
     pub role: Role,
+    /// It takes the model itself.
+    pub native: bool,
     pub namespace: Text,
     pub name: Text,
     pub account: Option<Text>,
@@ -40,24 +42,37 @@ pub struct Identity {
     pub account: Text,
 }
 
-/// A proxy that claims to be a workload of another identity than it has proven.
+/// Why a proxy gets no configuration.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    proven: Identity,
-    namespace: Text,
-    name: Text,
+pub enum Refusal {
+    /// It claims to be a workload of another identity than it has proven.
+    OtherIdentity { proven: Identity, namespace: Text, name: Text },
+    /// It is a native proxy, and has to wait for its Pod or WorkloadEntry.
+    UnknownWorkload { namespace: Text, name: Text },
+}
+
+impl Refusal {
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::UnknownWorkload { .. })
+    }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { proven, namespace, name } = self;
-        let Identity { trust_domain, namespace: space, account } = proven;
-        write!(f, "the workload {namespace}/{name} is not spiffe://{trust_domain}/ns/{space}/sa/{account}, ")?;
-        f.write_str("the identity that its credential proves")
+        match self {
+            Self::OtherIdentity { proven: Identity { trust_domain, namespace: space, account }, namespace, name } => {
+                write!(f, "the workload {namespace}/{name} is not spiffe://{trust_domain}/ns/{space}/sa/{account}, ")?;
+                f.write_str("the identity that its credential proves")
+            }
+            Self::UnknownWorkload { namespace, name } => {
+                write!(f, "there is no Pod or WorkloadEntry {namespace}/{name}")
+            }
+        }
     }
 }
 
-/// The proxy's labels and place come from its Pod or WorkloadEntry. Its own word stands in until that is known.
+/// The proxy's labels and place come from its Pod or WorkloadEntry. Until that is known a native proxy waits, and any
+/// other's own word stands in.
 pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
     let known = [Kind::Pod, Kind::WorkloadEntry]
         .into_iter()
@@ -69,8 +84,11 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
             proven.trust_domain == mesh.trust_domain || mesh.trust_domain_aliases.contains(&proven.trust_domain);
         if !is_ours || proven.namespace != claims.namespace || accounts.any(|account| *account != proven.account) {
             let (namespace, name) = (claims.namespace.clone(), claims.name.clone());
-            return Err(Refusal { proven: proven.clone(), namespace, name });
+            return Err(Refusal::OtherIdentity { proven: proven.clone(), namespace, name });
         }
+    }
+    if claims.native && known.is_none() {
+        return Err(Refusal::UnknownWorkload { namespace: claims.namespace.clone(), name: claims.name.clone() });
     }
 
     let claimed = Placement {
@@ -86,6 +104,7 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
     let serves = served_ports(cx, &claims.namespace, &labels, &claims.addresses, known.as_deref());
     Ok(Proxy {
         role: claims.role,
+        native: claims.native,
         namespace: claims.namespace.clone(),
         labels,
         addresses: claims.addresses.clone(),

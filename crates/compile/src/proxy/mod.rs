@@ -8,13 +8,16 @@ use std::net::IpAddr;
 
 pub use identify::{Claims, Identity, Refusal, identify};
 use lateen_api::Labels;
-use lateen_model::Text;
+use lateen_model::{Locality, Text};
 use lateen_reactive::Hashed;
 pub use options::Capture;
 pub(crate) use options::Options;
 pub(crate) use questions::*;
 
-use crate::registry::{Placement, Served};
+use crate::{
+    Cx,
+    registry::{Placement, Served},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
@@ -29,6 +32,7 @@ pub enum Role {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Proxy {
     role: Role,
+    native: bool,
     namespace: Text,
     labels: Labels,
     addresses: Vec<IpAddr>,
@@ -44,6 +48,10 @@ impl Proxy {
         self.role
     }
 
+    pub fn is_native(&self) -> bool {
+        self.native
+    }
+
     /// A sidecar with no labels, for asking what a namespace sees.
     pub(crate) fn typical_of(namespace: &Text) -> Self {
         Self { namespace: namespace.clone(), authenticated: true, ..Self::default() }
@@ -52,4 +60,8 @@ impl Proxy {
     fn label(&self, key: &str) -> Option<&Text> {
         self.placement.label(&self.labels, key)
     }
+}
+
+pub fn locality(cx: &Cx) -> Locality {
+    cx.ask(LocalityOf)
 }

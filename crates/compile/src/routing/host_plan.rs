@@ -52,6 +52,29 @@ impl HostPlan {
         let (attempt_count, forwarded_host) = (options.attempt_count, options.forwarded_host);
         Self { name, domains, short_names: Vec::new(), content, attempt_count, forwarded_host }
     }
+
+    pub fn name(&self) -> &Text {
+        &self.name
+    }
+
+    pub fn takes_any_host(&self) -> bool {
+        self.domains.iter().any(|domain| domain == "*")
+    }
+
+    fn domains_of_proxy(&self, cx: &Cx) -> Vec<Text> {
+        let own = self.short_names.iter().map(|(namespace, _)| namespace.clone()).collect::<Namespaces>().of_proxy(cx);
+        let short_names = self.short_names.iter().filter(|(namespace, _)| Some(namespace) == own.as_ref());
+        self.domains.iter().chain(short_names.map(|(_, name)| name)).cloned().collect()
+    }
+}
+
+/// The domains of the [`virtual_host`], or none if there is no such host. No edit to a rule reruns the caller.
+pub fn host_domains(cx: &Cx, plan: &Hashed<HostPlan>) -> Vec<Text> {
+    fn exists(cx: &Cx, plan: &Hashed<HostPlan>) -> bool {
+        virtual_host(cx, plan).is_some()
+    }
+    let depends_on_rules = matches!(plan.content, Content::Contested { service: None, .. });
+    if depends_on_rules && !cx.get(exists, plan) { Vec::new() } else { plan.domains_of_proxy(cx) }
 }
 
 pub fn virtual_host(cx: &Cx, plan: &HostPlan) -> Option<VirtualHost> {
@@ -84,9 +107,7 @@ pub fn virtual_host(cx: &Cx, plan: &HostPlan) -> Option<VirtualHost> {
         }
     }
 
-    let own = plan.short_names.iter().map(|(namespace, _)| namespace.clone()).collect::<Namespaces>().of_proxy(cx);
-    let short_names = plan.short_names.iter().filter(|(namespace, _)| Some(namespace) == own.as_ref());
-    let domains: Vec<_> = plan.domains.iter().chain(short_names.map(|(_, name)| name)).cloned().collect();
+    let domains = plan.domains_of_proxy(cx);
     let redirect_to_https = matches!(plan.content, Content::Shared { redirect_to_https: true, .. });
     let (name, attempt_count) = (plan.name.clone(), plan.attempt_count);
     (!domains.is_empty()).then_some(VirtualHost { name, domains, routes, redirect_to_https, attempt_count })

@@ -31,6 +31,8 @@ use crate::{
 pub struct Inbound {
     pub listeners: Vec<Hashed<Listener>>,
     pub upstreams: Vec<Upstream>,
+    /// How it accepts the mesh's mutual TLS, even if no port does.
+    pub mesh_tls: Arc<ServerTls>,
 }
 
 /// One of the application's ports.
@@ -73,7 +75,10 @@ pub fn inbound(cx: &Cx, (): &()) -> Hashed<Inbound> {
         upstreams.push(others.upstream);
     }
     access::guard(cx, listeners.iter_mut().flat_map(|listener| &mut listener.chains));
-    shared(cx, Inbound { listeners: listeners.into_iter().map(Hashed::new).collect(), upstreams })
+    shared(
+        cx,
+        Inbound { listeners: listeners.into_iter().map(Hashed::new).collect(), upstreams, mesh_tls: builder.mesh_tls },
+    )
 }
 
 impl Builder<'_> {

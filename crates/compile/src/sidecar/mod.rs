@@ -1,5 +1,6 @@
 //! What a sidecar sees of the mesh, and how it takes its application's traffic in and out.
 
+mod directory;
 mod hosts;
 mod imports;
 mod inbound;
@@ -8,6 +9,7 @@ mod outside;
 mod resource;
 mod streams;
 
+pub use directory::{Directory, directory};
 pub(crate) use hosts::service_plan;
 pub(crate) use imports::{Imports, imports};
 pub use imports::{authorizers_out_of_scope, service_pages};

@@ -36,11 +36,11 @@ use crate::{
 /// Without the listeners for the proxy's own addresses: what an application sends to itself never leaves the pod.
 pub fn outbound(cx: &Cx, scope: &Hashed<Scope>) -> Arc<Surface> {
     let (surface, pods) = cx.get(outbound_of_any_pod, scope);
-    let own = if pods.is_empty() { Vec::new() } else { cx.ask(AddressesAmong(pods)) };
+    let own = own_addresses(cx, pods);
     if own.is_empty() {
         return surface;
     }
-    let is_own = |listener: &Hashed<lateen_model::Listener>| listener.address.ip().is_some_and(|ip| own.contains(&ip));
+    let is_own = |listener: &Hashed<lateen_model::Listener>| is_at(listener, &own);
     let listeners = surface.listeners.iter().map(|page| match page.iter().any(is_own) {
         true => shared(cx, page.iter().filter(|listener| !is_own(listener)).cloned().collect()),
         false => page.clone(),
@@ -48,8 +48,16 @@ pub fn outbound(cx: &Cx, scope: &Hashed<Scope>) -> Arc<Surface> {
     Arc::new(Surface { listeners: listeners.collect(), tables: surface.tables.clone() })
 }
 
+pub(super) fn own_addresses(cx: &Cx, pods: Hashed<BTreeSet<IpAddr>>) -> Vec<IpAddr> {
+    if pods.is_empty() { Vec::new() } else { cx.ask(AddressesAmong(pods)) }
+}
+
+pub(super) fn is_at(listener: &lateen_model::Listener, addresses: &[IpAddr]) -> bool {
+    listener.address.ip().is_some_and(|ip| addresses.contains(&ip))
+}
+
 /// Also the addresses whose listeners a pod with that address must not have.
-fn outbound_of_any_pod(cx: &Cx, scope: &Hashed<Scope>) -> (Arc<Surface>, Hashed<BTreeSet<IpAddr>>) {
+pub(super) fn outbound_of_any_pod(cx: &Cx, scope: &Hashed<Scope>) -> (Arc<Surface>, Hashed<BTreeSet<IpAddr>>) {
     let (options, mesh) = (cx.ask(OptionsOf), store::mesh(cx));
     let mut builder = Builder {
         options: &options,

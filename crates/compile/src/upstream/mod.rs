@@ -1,6 +1,7 @@
 //! A service's port and subset as one proxy calls it.
 
 mod calling;
+mod destinations;
 mod endpoints;
 mod ranking;
 mod security;
@@ -8,6 +9,7 @@ mod security;
 use std::sync::Arc;
 
 pub(crate) use calling::{Calling, calling};
+pub use destinations::{Destinations, destinations};
 pub use endpoints::{endpoints, own_deployment};
 use lateen_api::mesh::{H2Upgrade, MeshConfig};
 use lateen_model::{Discovery, HttpVersion, Pool, ServiceKey, Text, Upstream, UpstreamId, UpstreamTls};

@@ -12,7 +12,7 @@ const WIDE: StreamId = StreamId(0);
 const NARROW: StreamId = StreamId(1);
 const LARGE: usize = 300;
 
-fn pod(number: usize, ready: &str, labels: &str) -> String {
+pub(crate) fn pod(number: usize, ready: &str, labels: &str) -> String {
     format!(
         r#"Pod n{}/p{number} [labels: {{app: s{number}, {labels}}}] spec: {{containers: [{{name: app}}]}},
              status: {{podIP: 10.1.{}.{}, conditions: [{{type: Ready, status: "{ready}"}}]}}
@@ -23,20 +23,23 @@ fn pod(number: usize, ready: &str, labels: &str) -> String {
     )
 }
 
-fn service(number: usize, metadata: &str) -> String {
+pub(crate) fn service(number: usize, metadata: &str) -> String {
     let spec = format!("clusterIP: 10.0.{}.{}, selector: {{app: s{number}}}", number / 200, number % 200 + 1);
     format!("Service n{}/s{number} [{metadata}] {{{spec}, ports: [{{name: http, port: 80}}]}}\n", number % 10)
 }
 
-fn route(number: usize, metadata: &str, timeout: &str) -> String {
+pub(crate) fn route(number: usize, metadata: &str, timeout: &str) -> String {
     let rule = format!("{{timeout: {timeout}, route: [{{destination: {{host: s{number}}}}}]}}");
     format!("VirtualService n{}/r{number} [{metadata}] {{hosts: [s{number}], http: [{rule}]}}\n", number % 10)
 }
 
 /// Services in ten namespaces, each with a pod and a route.
-fn world(services: usize) -> World {
-    let entries = (0..services).flat_map(|it| [service(it, ""), pod(it, "True", ""), route(it, "", "1s")]);
-    let mut world = World::of(&(entries.collect::<String>() + "Sidecar n1/s {egress: [{hosts: [./*]}]}"));
+pub(crate) fn services(count: usize) -> String {
+    (0..count).flat_map(|it| [service(it, ""), pod(it, "True", ""), route(it, "", "1s")]).collect()
+}
+
+fn world(size: usize) -> World {
+    let mut world = World::of(&(services(size) + "Sidecar n1/s {egress: [{hosts: [./*]}]}"));
     for claims in [sidecar("n0"), sidecar("n1"), sidecar("n2"), gateway("n0")] {
         world.connect(claims);
     }
@@ -50,7 +53,7 @@ fn edit(world: &mut World, fixture: &str) -> (Outcome, Vec<String>) {
     (outcome, differences(&before, &world.view(WIDE)))
 }
 
-fn runs(outcome: &Outcome, part_of_path: &str) -> u64 {
+pub(crate) fn runs(outcome: &Outcome, part_of_path: &str) -> u64 {
     outcome.runs.iter().filter(|(path, _)| path.contains(part_of_path)).map(|(_, count)| count).sum()
 }
 

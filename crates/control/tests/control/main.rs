@@ -9,6 +9,7 @@ mod findings;
 mod grace;
 mod hazards;
 mod incrementality;
+mod native;
 mod precedence;
 mod properties;
 mod server;
