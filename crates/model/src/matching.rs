@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
+use crate::{Text, native::sparse::is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TextMatch {
@@ -52,9 +52,13 @@ pub struct ClaimMatch {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RequestMatch {
     pub path: PathMatch,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub ignore_path_case: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Vec<HeaderMatch>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub query: Vec<(Text, ValueMatch)>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub claims: Vec<ClaimMatch>,
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fraction, Origin, RequestMatch, Text, TextMatch, UpstreamId};
+use crate::{Fraction, Origin, RequestMatch, Text, TextMatch, UpstreamId, native::sparse::is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct VirtualHost {
@@ -24,13 +24,19 @@ pub struct VirtualHost {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Route<T = Target> {
     pub name: Text,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub matches: RequestMatch,
     pub action: Action<T>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Headers,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub fault: Option<Fault>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub cors: Option<Cors>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub stat_prefix: Option<Text>,
     /// Absent from the routes that the mesh has without any resource.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
 }
 
@@ -80,8 +86,10 @@ impl<T> Action<T> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub upstream: UpstreamId,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub hash_key: Option<HashKey>,
     /// The port's protocol is not declared, so the mesh handshake has to tell the server that this is HTTP.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub announce_http: bool,
 }
 
@@ -95,12 +103,18 @@ impl From<UpstreamId> for Target {
 pub struct Forward<T = Target> {
     /// At least one. With several, no weight is 0.
     pub legs: Vec<Leg<T>>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     pub mirrors: Vec<Mirror<T>>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub path: Option<PathRewrite>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub authority: Option<Text>,
     /// When the authority is rewritten, the old one is appended to `x-forwarded-host`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub forwarded_host: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub retry: Option<Retry>,
     /// The answer when a leg's upstream does not exist.
     pub missing_status: u16,
@@ -144,7 +158,9 @@ impl<T> From<Forward<T>> for Action<T> {
 pub struct Leg<T = Target> {
     pub target: T,
     pub weight: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub headers: Headers,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub authority: Option<Text>,
 }
 
@@ -188,7 +204,9 @@ pub enum RedirectPort {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Headers {
+    #[serde(default, skip_serializing_if = "is_default")]
     pub request: HeaderEdits,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub response: HeaderEdits,
 }
 
@@ -205,12 +223,18 @@ pub struct Retry {
     /// Further tries after the first.
     pub attempts: u32,
     /// Named conditions, such as `connect-failure` or `unavailable`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Vec<Text>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub statuses: Vec<u16>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub per_try_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub backoff: Option<Duration>,
     /// Avoids the endpoints already tried. Unless set, it does so when no hash picks the endpoint.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub other_endpoints: Option<bool>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub other_localities: bool,
 }
 

@@ -30,6 +30,7 @@ pub struct ClientTls {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ServerTls {
     /// At least one; with several, the client's abilities decide.
     pub key_pairs: Vec<KeyPair>,
@@ -38,6 +39,7 @@ pub struct ServerTls {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ClientAuth {
     /// Otherwise a client may go without a certificate.
     pub required: bool,
@@ -47,6 +49,7 @@ pub struct ClientAuth {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Verification {
     pub roots: Roots,
     /// If there are names or trust domains, the certificate must have one of them.
@@ -60,6 +63,7 @@ pub struct Verification {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TlsParameters {
     pub min_version: Option<TlsVersion>,
     pub max_version: Option<TlsVersion>,
@@ -76,6 +80,7 @@ pub enum TlsVersion {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum KeyPair {
     /// The workload's own identity.
     Mesh,
@@ -97,6 +102,7 @@ pub enum Roots {
 
 /// A credential that the control plane holds, and sends to the proxies whose configuration names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Stored {
     pub place: StoredIn,
     pub namespace: Text,

@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Endpoints, Families, Fraction, Host, Origin, Text, UpstreamTls};
+use crate::{Address, Endpoints, Families, Fraction, Host, Origin, Text, UpstreamTls, native::sparse::is_default};
 
 /// Two namespaces may each define a service of the same host name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -72,23 +72,35 @@ pub struct Upstream {
     pub discovery: Discovery,
     pub http: HttpVersion,
     /// The port is declared to speak HTTP, so every mesh handshake can say so.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub http_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub preserve_header_case: bool,
     pub tls: UpstreamTls,
     /// Absent, the data plane uses its best general one.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub balancer: Option<Balancer>,
     pub spread: Spread,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub warmup: Option<Warmup>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub pool: Pool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub retry_budget: Option<RetryBudget>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub outliers: Option<Outliers>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub proxy_protocol: Option<ProxyProtocol>,
     /// Local addresses to connect from, one per IP family.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub sources: Vec<IpAddr>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub stat_name: Option<Text>,
     /// The service, with the short name that telemetry knows it by.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub service: Option<(ServiceKey, Text)>,
     /// The rule that the policy comes from.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
 }
 
@@ -186,19 +198,31 @@ pub struct Warmup {
 /// Limits on connections and requests. An absent limit is no limit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pool {
+    #[serde(default, skip_serializing_if = "is_default")]
     pub connect_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_connections: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_pending_requests: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_requests: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_retries: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_requests_per_connection: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_streams: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub max_connection_age: Option<Duration>,
     /// Absent, these two are an hour; zero is no limit.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tcp_idle_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub http_idle_timeout: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub keepalive: Option<Keepalive>,
     /// The interval between HTTP/2 pings, and how long one may take.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub pings: Option<(Option<Duration>, Duration)>,
 }
 

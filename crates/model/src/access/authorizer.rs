@@ -8,6 +8,7 @@ use super::Pattern;
 use crate::{Host, Text, UpstreamId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Authorizer {
     pub name: Text,
     pub upstream: UpstreamId,
@@ -24,6 +25,7 @@ pub struct Authorizer {
 
 /// It gets a copy of the request, and 200 means yes. Header names are matched without case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct HttpCheck {
     pub path_prefix: Text,
     pub sent_headers: Vec<Pattern>,
@@ -34,6 +36,7 @@ pub struct HttpCheck {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CheckedBody {
     pub max_bytes: u32,
     /// Otherwise a longer body is refused.

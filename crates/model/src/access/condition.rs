@@ -70,6 +70,7 @@ impl<T> std::ops::Not for Condition<T> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Caller {
     /// Never holds for a caller without a certificate.
     Peer(Peer),
@@ -83,6 +84,7 @@ pub enum Caller {
 
 /// A test of the name in the caller's certificate, which in the mesh is `spiffe://DOMAIN/ns/NAMESPACE/sa/ACCOUNT`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Peer {
     Anyone,
     /// Everything after `spiffe://`.
@@ -97,6 +99,7 @@ pub enum Peer {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub enum Operation {
     Port(u16),
     Destination(IpNet),

@@ -18,6 +18,7 @@ use crate::{Origin, Text};
 
 /// Applied in the order of its fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Access {
     /// What matches a delegation's rules must also be allowed by its authorizer.
     pub delegations: Vec<Delegation>,
@@ -40,6 +41,7 @@ impl Access {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rules {
     pub deny: Vec<AccessRule>,
     /// Present, only what matches one is allowed, even if there are none.
@@ -49,12 +51,14 @@ pub struct Rules {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Delegation {
     pub authorizer: Authorizer,
     pub rules: Vec<AccessRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct AccessRule {
     /// Unique within its list.
     pub name: Text,

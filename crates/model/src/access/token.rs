@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Origin, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct TokenRule {
     /// Empty, any issuer whose token these keys have signed.
     pub issuer: Text,

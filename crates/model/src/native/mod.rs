@@ -5,6 +5,10 @@
 //! piece never arrives before those that it cannot be used without: a host brings its upstreams, an upstream its
 //! endpoints and credentials, a listener its TCP upstreams, its authorizers and the `*` host of its tables.
 
+mod codec;
+mod mend;
+pub(crate) mod sparse;
+
 use std::{fmt, net::IpAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
@@ -52,16 +56,6 @@ pub enum Piece {
     Upstream(Arc<Upstream>),
     Endpoints(Arc<Endpoints>),
     Credential(Credential),
-}
-
-impl Piece {
-    pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
-        serde_json::to_vec(self)
-    }
-
-    pub fn decode(bytes: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice(bytes)
-    }
 }
 
 /// What a proxy needs to know about itself.

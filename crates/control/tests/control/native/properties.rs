@@ -7,13 +7,13 @@ use lateen_model::{
     Discovery, Handler, Routes, Stored, UpstreamId, VirtualHost,
     native::{ListedHost, Name, Piece},
 };
-use lateen_xds::{ResourceType, StreamId, View};
+use lateen_xds::{ResourceType, View};
 
 use super::{crowd, native, pieces, pod};
 use crate::support::{
     generator::{Generator, seeds},
     notation,
-    world::{World, differences, dual_stack, gateway, sidecar},
+    world::{World, dual_stack, gateway, sidecar},
 };
 
 type Pieces = BTreeMap<String, Piece>;
@@ -102,7 +102,8 @@ fn every_piece_comes_with_what_it_needs_and_all_that_is_listed_can_be_had() {
         for (position, claims) in proxies().into_iter().enumerate() {
             let context = format!("seed {seed}, proxy {position}");
             let (envoy, stream) = (world.view_of(Claims { native: false, ..claims.clone() }), world.connect(claims));
-            let resident = pieces(&world.view(stream));
+            // Discovery selectors may hide its Pod.
+            let Ok(resident) = world.views[&stream].as_ref().map(pieces) else { continue };
             let all = listed(&resident);
             let some = all.iter().filter(|_| generator.rng.bool()).cloned().collect();
             for demanded in [Vec::new(), some, all.clone()] {
@@ -131,9 +132,10 @@ fn incremental_pieces_equal_fresh_ones() {
         let mut generator = Generator::new(seed);
         generator.mesh();
         let mut edited = world(seed, &generator);
-        let demands = proxies().map(|claims| listed(&pieces(&edited.view_of(claims))));
+        let streams = proxies().map(|claims| edited.connect(claims));
+        let demands = streams.map(|stream| edited.views[&stream].as_ref().map_or(Vec::new(), |it| listed(&pieces(it))));
         let demand = |world: &mut World| {
-            (0..).zip(&demands).for_each(|(stream, names)| world.mesh.demand(StreamId(stream), names));
+            streams.iter().zip(&demands).for_each(|(stream, names)| world.mesh.demand(*stream, names));
             world.settle();
         };
         demand(&mut edited);
@@ -141,12 +143,9 @@ fn incremental_pieces_equal_fresh_ones() {
             edited.apply(generator.edit());
             edited.wait_out_grace();
             let mut fresh = world(seed, &generator);
-            let streams = proxies().map(|claims| fresh.connect(claims));
+            assert_eq!(proxies().map(|claims| fresh.connect(claims)), streams);
             demand(&mut fresh);
-            for stream in streams {
-                let differing = differences(&edited.view(stream), &fresh.view(stream));
-                assert!(differing.is_empty(), "seed {seed}, round {round}, {stream:?}: {differing:?}");
-            }
+            assert_eq!(edited.views, fresh.views, "seed {seed}, round {round}");
         }
     }
 }
