@@ -7,6 +7,7 @@
 pub mod access;
 mod address;
 mod endpoints;
+pub mod evaluate;
 mod fraction;
 mod host;
 mod http;
