@@ -1,11 +1,13 @@
 //! Findings about gateways.
 
 use lateen_api::{Resource, ResourceId};
+use lateen_model::ServerTls;
 
 use super::{Code, Findings};
 use crate::{
     Cx, credential,
     gateway::{Carries, RunsOn, Server, gateway, gateways},
+    store,
 };
 
 pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut Findings) {
@@ -15,7 +17,7 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
             found.ignored()
         };
     };
-    // An Istio Gateway's secrets are in the namespace of the proxy that it selects, which is usually its own.
+    // An Istio Gateway's secrets are in the namespace of the proxy that it selects, usually its own or the root.
     let certain = matches!(own.runs_on, RunsOn::Behind { .. });
     let gateways = gateways(cx);
     let same_proxies = gateways.iter().filter(|other| other.runs_on == own.runs_on).flat_map(|other| &other.servers);
@@ -30,7 +32,10 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
                 );
                 continue;
             };
-            for reason in tls.stored().filter_map(|stored| cx.get(credential, stored).err()) {
+            let is_usable = |tls: &ServerTls| tls.stored().all(|stored| cx.get(credential, stored).is_ok());
+            let root = store::mesh(cx).spec.root_namespace.clone();
+            let is_in_root = !certain && termination.settings(cx, &root).is_some_and(|tls| is_usable(&tls));
+            for reason in tls.stored().filter(|_| !is_in_root).filter_map(|stored| cx.get(credential, stored).err()) {
                 let scope = if certain { String::new() } else { format!("on proxies in `{}`, ", id.namespace) };
                 found.add(Code::Unresolved, field, format!("{scope}connections are closed, because {reason}"));
             }
