@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lateen_node::agent::{self, Environment, Flags, Role, Settings};
+use lateen_node::agent::{self, Environment, Flags, Host, Role, Settings};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -57,8 +57,12 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         mesh_config: args.mesh_config,
         concurrency: args.concurrency,
         envoy_log_levels: format!("{},{}", args.proxy_log_level, args.proxy_component_log_level),
+        native: None,
     };
-    let settings = Settings::read(flags, Environment::of_process())?;
+    serve(Settings::read(flags, Environment::of_process())?, None)
+}
+
+pub(crate) fn serve(settings: Settings, host: Option<Host>) -> anyhow::Result<ExitCode> {
     // One thread is plenty, and there is an agent in every pod.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
@@ -69,7 +73,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
                 _ = interrupt.recv() => {}
             }
         };
-        agent::run(settings, stop).await
+        agent::run(settings, host, stop).await
     });
     // A look-up of the control plane's name cannot be cancelled, and must not hold up the exit.
     runtime.shutdown_background();

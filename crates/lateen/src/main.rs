@@ -4,6 +4,7 @@ mod agent;
 mod ca;
 mod capture;
 mod control;
+mod proxy;
 mod up;
 mod validate;
 
@@ -35,6 +36,8 @@ enum Command {
     Up(lateen_up::Options),
     #[command(name = lateen_up::PARTS, subcommand, hide = true)]
     UpPart(lateen_up::Part),
+    /// Run the native proxy, as a sidecar or a gateway
+    Proxy(proxy::Args),
     /// Check that each resource in some manifests is valid by itself
     Validate(validate::Args),
 }
@@ -48,6 +51,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
         Command::Up(options) => Ok(up::run(&options)),
         Command::UpPart(part) => Ok(up::conclude(part.run())),
+        Command::Proxy(args) => proxy::run(args),
         Command::Validate(args) => validate::run(&args),
     }
 }

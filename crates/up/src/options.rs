@@ -13,7 +13,7 @@ pub struct Options {
     pub paths: Vec<PathBuf>,
 
     /// What runs as sidecars and gateways
-    #[arg(long, value_enum, default_value = "envoy")]
+    #[arg(long, value_enum, default_value = "native")]
     pub proxy: ProxyKind,
 
     /// Envoy's binary

@@ -1,4 +1,4 @@
-//! The agent: it gives a workload's Envoy or gRPC library an identity and a way to the control plane.
+//! The agent: it gives a workload's proxy or gRPC library an identity and a way to the control plane.
 //! `docs/agent.md` describes it.
 
 mod authority;
@@ -8,6 +8,7 @@ mod dns;
 mod envoy;
 mod files;
 mod identity;
+mod native;
 mod node;
 mod proxyless;
 mod sds;
@@ -24,11 +25,13 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-pub use settings::{Environment, Flags, Role, Settings};
+pub use native::{Host, LogFilter};
+pub use settings::{Environment, Flags, NativeFlags, Role, Settings};
 
 use control_plane::ControlPlane;
 use envoy::Envoy;
 use identity::Store;
+use native::Native;
 use status::Phase;
 
 /// Lets the answer to `/quitquitquit` leave.
@@ -37,6 +40,7 @@ const FAREWELL: Duration = Duration::from_millis(50);
 /// What the agent's tasks share.
 struct Agent {
     settings: Settings,
+    native: Option<Native>,
     store: Store,
     control_plane: ControlPlane,
     /// `None` until the control plane has sent it.
@@ -44,12 +48,13 @@ struct Agent {
     phase: watch::Sender<Phase>,
 }
 
-/// Runs until Envoy exits, or until `stop` resolves and Envoy has been drained.
+/// Runs until Envoy exits, or until `stop` resolves and the proxy has been drained.
 ///
-/// Envoy does not outlive the thread that first polls this.
-pub async fn run(settings: Settings, stop: impl Future<Output = ()>) -> Result<ExitCode> {
+/// The native proxy needs a `host`. Envoy does not outlive the thread that first polls this.
+pub async fn run(settings: Settings, host: Option<Host>, stop: impl Future<Output = ()>) -> Result<ExitCode> {
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let agent = Arc::new(Agent {
+        native: host.and_then(|host| Native::new(&settings, host)),
         settings,
         store: Store::default(),
         control_plane: ControlPlane::default(),
@@ -73,6 +78,7 @@ pub async fn run(settings: Settings, stop: impl Future<Output = ()>) -> Result<E
     if let Some(envoy) = envoy {
         envoy.stop().await;
     }
+    agent.native.iter().for_each(|native| native.proxy.flush_logs());
     services.shutdown().await;
     Ok(ExitCode::SUCCESS)
 }
@@ -88,10 +94,15 @@ fn start_services(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> 
         services.spawn(identity::export(agent.clone(), folder.clone(), agent.store.holder()));
     }
     services.spawn(identity::keep(agent.clone()));
-    services.spawn(sds::serve(agent.clone(), serve::bind_unix(&settings.sds_socket, serve::OWNER_ONLY)?));
-    // A gRPC application runs in a container of its own, as any user.
-    let access = if settings.proxyless_bootstrap.is_some() { serve::EVERYONE } else { serve::OWNER_ONLY };
-    services.spawn(xds::relay(agent.clone(), serve::bind_unix(&settings.xds_socket(), access)?));
+    if let Some(native) = &agent.native {
+        services.spawn(native::pass_identity(agent.clone(), native.proxy.clone(), agent.store.holder()));
+        services.spawn(native::release_after_start(native.proxy.clone()));
+    } else {
+        services.spawn(sds::serve(agent.clone(), serve::bind_unix(&settings.sds_socket, serve::OWNER_ONLY)?));
+        // A gRPC application runs in a container of its own, as any user.
+        let access = if settings.proxyless_bootstrap.is_some() { serve::EVERYONE } else { serve::OWNER_ONLY };
+        services.spawn(xds::relay(agent.clone(), serve::bind_unix(&settings.xds_socket(), access)?));
+    }
     if !settings.envoy.is_enabled {
         services.spawn(xds::subscribe_alone(agent.clone()));
     }
@@ -99,13 +110,15 @@ fn start_services(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> 
     dns::start(agent, services)
 }
 
-/// Resolves when Envoy may be stopped.
+/// Resolves when the proxy may be stopped.
 async fn wind_down(agent: &Agent, stop: impl Future<Output = ()>) {
     let stopped = async {
         stop.await;
         // After `/drain`, the kubelet has already waited for the application.
-        if agent.phase.send_replace(Phase::Stopping) == Phase::Serving && agent.settings.envoy.is_enabled {
-            envoy::drain_and_wait(&agent.settings).await;
+        match (agent.phase.send_replace(Phase::Stopping), &agent.native) {
+            (Phase::Serving, Some(native)) => native.drain_and_wait(&agent.settings).await,
+            (Phase::Serving, None) if agent.settings.envoy.is_enabled => envoy::drain_and_wait(&agent.settings).await,
+            _ => {}
         }
     };
     let asked_to_quit = async {

@@ -52,7 +52,10 @@ pub(super) fn describe(
     metadata["INSTANCE_IPS"] = ips.join(",").into();
     metadata["LABELS"] = labels;
     metadata["ANNOTATIONS"] = annotations;
-    metadata["PROXY_CONFIG"] = proxy_fields.into();
+    // One that is sent stands in for the mesh's `defaultConfig`, which a proxy that was given none is to follow.
+    if !proxy_fields.is_empty() {
+        metadata["PROXY_CONFIG"] = proxy_fields.into();
+    }
     let kind = match role {
         Role::Sidecar => "sidecar",
         Role::Router => "router",

@@ -83,7 +83,7 @@ impl Workload {
         let environment = variables.map(|(name, value)| (name, value.replace('%', folder))).collect();
         let settings = Settings::read(Flags::default(), environment).unwrap();
         let (stop, stopped) = oneshot::channel();
-        self.running = Some(tokio::spawn(agent::run(settings, async { stopped.await.unwrap_or_default() })));
+        self.running = Some(tokio::spawn(agent::run(settings, None, async { stopped.await.unwrap_or_default() })));
         self.stop = Some(stop);
     }
 

@@ -14,9 +14,14 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::Server;
-use super::cork::{Cork, Socket};
 use super::metrics::Counted;
 use crate::grpc::{self, Code, Frame, Status};
+
+trait Socket: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin {}
+
+impl<T: tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + Unpin> Socket for T {}
+
+type Cork = lateen_cork::Cork<Box<dyn Socket>>;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const PING_INTERVAL: Duration = Duration::from_secs(30);

@@ -3,7 +3,6 @@
 mod ads;
 mod calls;
 mod connection;
-mod cork;
 mod feed;
 mod metrics;
 mod roster;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 
 use super::request::Application;
-use super::{Certificate, ROOTS_FILE, Roots};
+use super::{CHAIN_FILE, Certificate, KEY_FILE, ROOTS_FILE, Roots};
 use crate::agent::Agent;
 use crate::agent::backoff::Backoff;
 
@@ -25,10 +25,17 @@ pub(crate) async fn keep(agent: Arc<Agent>) {
 }
 
 async fn follow_files(agent: &Agent, folder: &Path) {
+    let mut in_use = None;
     loop {
-        match Certificate::read(folder).and_then(|found| Ok((found, Roots::read(&folder.join(ROOTS_FILE))?))) {
-            Ok((certificate, roots)) => agent.store.publish(Arc::new(certificate), roots),
-            Err(error) => tracing::warn!("{error:#}"),
+        let contents = Some([CHAIN_FILE, KEY_FILE, ROOTS_FILE].map(|name| std::fs::read(folder.join(name)).ok()));
+        if contents != in_use {
+            match Certificate::read(folder).and_then(|found| Ok((found, Roots::read(&folder.join(ROOTS_FILE))?))) {
+                Ok((certificate, roots)) => {
+                    agent.store.publish(Arc::new(certificate), roots);
+                    in_use = contents;
+                }
+                Err(error) => tracing::warn!("{error:#}"),
+            }
         }
         tokio::time::sleep(MOUNT_POLL).await;
     }

@@ -24,6 +24,10 @@ impl Environment {
         variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
     }
 
+    pub(super) fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.into(), value.into());
+    }
+
     pub(super) fn set_default(&mut self, name: &str, value: &str) {
         self.0.entry(name.into()).or_insert_with(|| value.into());
     }

@@ -1,6 +1,7 @@
 //! Everything that the agent is told, read and checked once.
 
 mod environment;
+mod native;
 mod pod;
 mod proxy_config;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use lateen_api::mesh::ProxyConfig;
 use serde_json::Value;
 
 pub use environment::Environment;
+pub use native::NativeFlags;
 pub(super) use pod::Pod;
 
 use super::control_plane::Target;
@@ -60,6 +62,8 @@ pub struct Flags {
     pub concurrency: Option<u32>,
     /// A level for Envoy, and any `component:level`, between commas.
     pub envoy_log_levels: String,
+    /// Present, the proxy is the native one.
+    pub native: Option<NativeFlags>,
 }
 
 pub struct Settings {
@@ -77,6 +81,7 @@ pub struct Settings {
     pub(super) sds_socket: PathBuf,
     pub(super) certificates: Certificates,
     pub(super) envoy: Envoy,
+    pub(super) native: Option<native::Native>,
     pub(super) dns: Option<Dns>,
     pub(super) probes: Probes,
     /// Where to write a gRPC application's bootstrap.
@@ -129,12 +134,14 @@ impl Settings {
         if proxy.config_path.is_empty() {
             proxy.config_path = "./etc/istio/proxy".into();
         }
+        let native = flags.native.as_ref().map(|native| native.apply(&mut environment, &mut proxy)).transpose()?;
         let environment = &environment;
         let ignored = WITHOUT_EFFECT.into_iter().filter(|name| environment.get(name).is_some());
         let warnings = proxy_config::warnings(&fields).chain(ignored.map(|name| format!("{name} has no effect")));
 
         let envoy = Envoy::read(&flags, environment, &proxy)?;
-        let is_proxyless = !envoy.is_enabled || environment.get("ISTIO_META_GENERATOR") == Some("grpc");
+        let is_proxyless =
+            !envoy.is_enabled && native.is_none() || environment.get("ISTIO_META_GENERATOR") == Some("grpc");
         let default_bootstrap = || is_proxyless.then(|| Path::new(&proxy.config_path).join("grpc-bootstrap.json"));
         let proxyless_bootstrap = environment.path("GRPC_XDS_BOOTSTRAP").or_else(default_bootstrap);
         let mut certificates = Certificates::read(environment, &proxy)?;
@@ -168,8 +175,14 @@ impl Settings {
             discovery,
             certificates,
             envoy,
+            native,
             proxyless_bootstrap,
         })
+    }
+
+    /// The worker threads that the ProxyConfig or the CPU limit asks for. Zero stands for every core.
+    pub fn concurrency(&self) -> Option<u32> {
+        self.proxy.concurrency.or(self.envoy.concurrency)
     }
 
     pub(super) fn xds_socket(&self) -> PathBuf {

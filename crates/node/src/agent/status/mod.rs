@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 pub(super) use client::send_request;
 pub(super) use probes::Probes;
 
-use super::{Agent, envoy, serve};
+use super::{Agent, envoy, native, serve};
 
 pub(super) const READY_PATH: &str = "/healthz/ready";
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -40,16 +40,22 @@ pub(super) enum Phase {
 enum Scope {
     Everything,
     Readiness,
+    /// The native proxy's own port.
+    Admin,
 }
 
 pub(super) fn start(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> {
     let settings = &agent.settings;
     // Envoy has the readiness port if it runs, and passes its requests here.
     let readiness = (!settings.envoy.is_enabled).then_some((settings.envoy.status_port, Scope::Readiness));
-    let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness);
+    let admin = agent.native.as_ref().map(|_| (settings.proxy.proxy_admin_port, Scope::Admin));
+    let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness).chain(admin);
     for (port, scope) in ports.filter(|(port, _)| *port != 0) {
         let bind = |ip: IpAddr| serve::bind_tcp(SocketAddr::new(ip, port));
-        let listener = bind(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| bind(Ipv4Addr::UNSPECIFIED.into()));
+        let listener = match scope {
+            Scope::Admin => bind(settings.pod.loopback()),
+            _ => bind(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| bind(Ipv4Addr::UNSPECIFIED.into())),
+        };
         let (listener, agent) = (listener.with_context(|| format!("cannot listen on port {port}"))?, agent.clone());
         let task = move |(socket, client): (_, SocketAddr)| connection(agent.clone(), socket, client.ip(), scope);
         services.spawn(async move { serve::each(|| listener.accept(), task).await });
@@ -75,6 +81,9 @@ async fn connection(agent: Arc<Agent>, socket: TcpStream, client: IpAddr, scope:
 
 async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) -> (StatusCode, String) {
     let empty = |status| (status, String::new());
+    if let (Scope::Admin, Some(native)) = (scope, &agent.native) {
+        return if is_in_pod(client) { native::answer(native, request) } else { empty(StatusCode::FORBIDDEN) };
+    }
     let verdict =
         |outcome: Result<StatusCode>, failure| outcome.map_or_else(|error| (failure, format!("{error:#}\n")), empty);
     match request.uri.path() {
@@ -109,10 +118,15 @@ async fn check_ready(agent: &Agent) -> Result<()> {
     ensure!(!identity.certificate.remaining().is_zero(), "the workload's certificate has expired");
     ensure!(settings.certificates.output.is_none() || agent.store.is_exported(), "the certificate is not written yet");
     ensure!(settings.dns.is_none() || agent.names.borrow().is_some(), "the DNS proxy has no names yet");
-    if settings.envoy.is_enabled { envoy::check_ready(settings).await } else { Ok(()) }
+    match &agent.native {
+        Some(native) => native.proxy.check_ready().map_err(anyhow::Error::msg),
+        None if settings.envoy.is_enabled => envoy::check_ready(settings).await,
+        None => Ok(()),
+    }
 }
 
 async fn drain(agent: &Agent) -> Result<()> {
+    agent.native.iter().for_each(|native| native.proxy.drain());
     if agent.settings.envoy.is_enabled {
         envoy::drain(&agent.settings).await?;
     }

@@ -1,5 +1,6 @@
 //! The proxy's way to the control plane, and the agent's own subscriptions.
 
+mod model;
 mod subscriptions;
 mod wire;
 
@@ -51,25 +52,40 @@ async fn relay_stream(agent: &Agent, proxy: &mut Stream) -> Result<(), Status> {
     }
 }
 
-/// Without Envoy there is no lasting stream to share: a gRPC application opens any number, or none.
+/// The native proxy has no stream to share, and a gRPC application opens any number, or none.
 pub(super) async fn subscribe_alone(agent: Arc<Agent>) {
     let kinds = subscriptions::wanted(&agent.settings);
-    let Some((first, others)) = kinds.split_first() else { return std::future::pending().await };
-    let first = wire::subscription(Variant::Delta, *first, Some(node::to_wire(&agent.settings.node)));
+    if kinds.is_empty() && agent.native.is_none() {
+        return std::future::pending().await;
+    }
     let mut backoff = Backoff::default();
     loop {
         let start = tokio::time::Instant::now();
-        let (outbox, queued) = mpsc::channel(1);
-        let own = Subscriptions::new(&agent, Variant::Delta, &kinds, outbox);
-        let stream =
-            async { exchange(open(&agent, Variant::Delta, first.clone()).await?, queued, &own, others, None).await };
-        if let Err(status) = stream.await {
-            tracing::warn!(%status, "the agent's xDS stream has ended");
+        if let Err(status) = own_stream(&agent, &kinds).await {
+            tracing::warn!(%status, "the xDS stream has ended");
         }
+        agent.native.iter().for_each(|native| native.proxy.set_connected(false));
         if start.elapsed() > SETTLED {
             backoff = Backoff::default();
         }
         tokio::time::sleep(backoff.next(SETTLED)).await;
+    }
+}
+
+async fn own_stream(agent: &Agent, kinds: &[ResourceType]) -> Result<(), Status> {
+    let (node, (outbox, queued)) = (node::to_wire(&agent.settings.node), mpsc::channel(1));
+    let own = Subscriptions::new(agent, Variant::Delta, kinds, outbox.clone());
+    let Some(native) = &agent.native else {
+        let Some((first, others)) = kinds.split_first() else { return Ok(()) };
+        let first = wire::subscription(Variant::Delta, *first, Some(node));
+        return exchange(open(agent, Variant::Delta, first).await?, queued, &own, others, None).await;
+    };
+    let (first, subscribed) = model::subscription(native, node);
+    let call = open(agent, Variant::Delta, first).await?;
+    native.proxy.set_connected(true);
+    tokio::select! {
+        outcome = exchange(call, queued, &own, kinds, None) => outcome,
+        () = model::follow_demand(native, subscribed, outbox) => Ok(()),
     }
 }
 

@@ -47,7 +47,12 @@ impl<'a> Subscriptions<'a> {
 
     /// Handles a response if it is for the agent, and says whether it was.
     pub(super) async fn take(&self, response: &Bytes) -> Result<bool, Status> {
-        let Some(kind) = wire::kind_of(response)?.filter(|kind| self.kinds.contains(kind)) else { return Ok(false) };
+        let kind = wire::kind_of(response)?;
+        if let (Some(ResourceType::Model), Some(native)) = (kind, &self.agent.native) {
+            self.send(super::model::take(native, response)?).await;
+            return Ok(true);
+        }
+        let Some(kind) = kind.filter(|kind| self.kinds.contains(kind)) else { return Ok(false) };
         let response = Singleton::decode(self.variant, kind, response)?;
         let outcome = match kind {
             ResourceType::TrustBundle => self.take_bundle(&response),

@@ -4,7 +4,7 @@
 //! writes when a batch is full, and when the connection has nothing more to say. An idle one holds no buffer.
 
 use std::cell::Cell;
-use std::io;
+use std::io::{self, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
@@ -20,29 +20,30 @@ thread_local! {
     static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
-pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
-
 /// One clone belongs to `h2`, another to the task that drives it, so the lock is never contended.
-#[derive(Clone)]
-pub(super) struct Cork(Arc<Mutex<Corked>>);
+pub struct Cork<S>(Arc<Mutex<Corked<S>>>);
 
-struct Corked {
-    socket: Box<dyn Socket>,
+impl<S> Clone for Cork<S> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+struct Corked<S> {
+    socket: S,
     batch: Vec<u8>,
     /// The part of the last batch that the socket had no room for.
     stalled: Bytes,
     unflushed: bool,
 }
 
-impl Cork {
-    pub(super) fn new(socket: Box<dyn Socket>) -> Self {
+impl<S: AsyncWrite + Unpin> Cork<S> {
+    pub fn new(socket: S) -> Self {
         Self(Arc::new(Mutex::new(Corked { socket, batch: Vec::new(), stalled: Bytes::new(), unflushed: false })))
     }
 
     /// Runs a future that writes here, and sends what it wrote whenever it pauses or ends.
-    pub(super) async fn drive<T>(&self, future: impl Future<Output = T>) -> io::Result<T> {
+    pub async fn drive<T>(&self, future: impl Future<Output = T>) -> io::Result<T> {
         let mut future = pin!(future);
         std::future::poll_fn(|cx| {
             let outcome = future.as_mut().poll(cx);
@@ -54,18 +55,18 @@ impl Cork {
         .await
     }
 
-    fn lock(&self) -> MutexGuard<'_, Corked> {
+    fn lock(&self) -> MutexGuard<'_, Corked<S>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Corked {
+impl<S: AsyncWrite + Unpin> Corked<S> {
     fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         if !self.stalled.is_empty() {
             ready!(write_all(&mut self.socket, cx, &mut self.stalled))?;
             self.stalled = Bytes::new();
         }
-        if self.batch.is_empty() {
+        if self.batch.capacity() == 0 {
             return Poll::Ready(Ok(()));
         }
         let mut batch = std::mem::take(&mut self.batch);
@@ -88,7 +89,11 @@ impl Corked {
     }
 }
 
-fn write_all(socket: &mut Box<dyn Socket>, cx: &mut Context<'_>, bytes: &mut impl Buf) -> Poll<io::Result<()>> {
+fn write_all(
+    socket: &mut (impl AsyncWrite + Unpin),
+    cx: &mut Context<'_>,
+    bytes: &mut impl Buf,
+) -> Poll<io::Result<()>> {
     while bytes.has_remaining() {
         match ready!(Pin::new(&mut *socket).poll_write(cx, bytes.chunk()))? {
             0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
@@ -98,17 +103,27 @@ fn write_all(socket: &mut Box<dyn Socket>, cx: &mut Context<'_>, bytes: &mut imp
     Poll::Ready(Ok(()))
 }
 
-impl AsyncRead for Cork {
+impl<S: AsyncRead + AsyncWrite + Unpin> AsyncRead for Cork<S> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.lock().socket).poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Cork {
+impl<S: AsyncWrite + Unpin> AsyncWrite for Cork<S> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let mut this = self.lock();
         if this.batch.len() == BATCH || !this.stalled.is_empty() {
             ready!(this.poll_drain(cx))?;
+        }
+        // What is a batch by itself need not be copied into one.
+        if bytes.len() >= BATCH {
+            let Corked { socket, batch, unflushed, .. } = &mut *this;
+            let count = ready!(Pin::new(socket).poll_write_vectored(cx, &[IoSlice::new(batch), IoSlice::new(bytes)]))?;
+            let of_batch = batch.drain(..count.min(batch.len())).len();
+            *unflushed = true;
+            if count > of_batch {
+                return Poll::Ready(Ok(count - of_batch));
+            }
         }
         if this.batch.capacity() == 0 {
             this.batch = SPARE.take();

@@ -1,0 +1,238 @@
+//! One request, from its head to its response's: who is asking, where it goes, and what is done to it on the way.
+
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+use ::http::{HeaderMap, HeaderValue, Request, Response, Version, header};
+use lateen_model::{Action, Forward, HttpServer, Route, Routes};
+
+use super::{
+    Body, Head, Local, Upload, affinity, cors,
+    edits::{Edits, sources},
+    forward::{self, Rewriter},
+    forwarded,
+    grpc_web::Web,
+    headers, intake,
+    reply::{Answer, Interruption, Reply},
+    retry::Attempts,
+    upload::expiry,
+};
+use crate::{
+    access::{self, Checked},
+    by_weight,
+    config::{self, Config, Site},
+    connection::{Session, Standing},
+    happens,
+    record::{Answered, Reason, Record, Trouble},
+    unless,
+    upstream::{Lease, Outcome, Sent},
+};
+
+pub(super) struct Exchange {
+    record: Record,
+    /// The record has the same, until it is changed.
+    head: Arc<Head>,
+    /// What is wrong with the request itself.
+    refusal: Option<Trouble>,
+    leg: Option<usize>,
+    web: Option<Web>,
+    /// For the response: those that are added, and those that replace the upstream's.
+    added: HeaderMap,
+    granted: HeaderMap,
+    interruption: Option<Interruption>,
+}
+
+impl Exchange {
+    /// `refusal` is what the protocol has found wrong. It is boxed, or each future that holds it would copy it.
+    pub(super) fn start(session: &Arc<Session>, request: Request<Body>, refusal: Option<Trouble>) -> Box<Self> {
+        let (entry, standing) = session.review();
+        let (settings, (parts, body)) = (&entry.http_server().settings, request.into_parts());
+        let (mut head, fitness) = intake::read(parts, settings);
+        let remote = forwarded::describe_caller(&mut head, session, entry.gate.listener.direction, settings);
+        let refusal = refusal.or((standing == Standing::Denied).then(|| Reason::Revoked.into())).or(fitness.err());
+        let (head, mut record) = (Arc::new(head), Record::under(entry, session.clone()));
+        (record.remote, record.request, record.upload) = (remote, Some(head.clone()), Upload::new(body));
+        let (added, granted) = Default::default();
+        Box::new(Self { record, head, refusal, leg: None, web: None, added, granted, interruption: None })
+    }
+
+    pub(super) async fn answer(mut self: Box<Self>) -> Answer {
+        let entry = self.record.entry.clone();
+        let outcome = match self.refusal.take() {
+            None => self.decide(entry.http_server()).await,
+            Some(trouble) => Err(trouble.into()),
+        };
+        self.finish(entry.http_server(), outcome)
+    }
+
+    async fn decide(&mut self, server: &HttpServer) -> Result<(Sent, Lease), Local> {
+        let mut routed = None;
+        if let Some(access) = self.record.entry.chain().access.clone().filter(|access| !access.delegations.is_empty()) {
+            let before = self.head.clone();
+            let reroutes =
+                Box::pin(access::ask_authorizers(&access, &self.record, &mut self.head, &mut self.added)).await?;
+            routed = (!reroutes && access.tokens.is_empty()).then_some(before);
+        }
+        let checked = Checked { head: self.head.clone(), remote: self.record.remote, moment: SystemTime::now() };
+        self.head = checked.judge(&self.record.session, &self.record.entry)?;
+        self.record.request = Some(self.head.clone());
+
+        let routed = routed.unwrap_or_else(|| self.head.clone());
+        let (site, config) = Self::site(&self.record, server, &routed).await?;
+        let (router, host) = (&site.router, site.router.host());
+        if host.redirect_to_https && !forwarded::is_https(&routed) {
+            let location = format!("https://{}{}", routed.authority, routed.target);
+            return Err(Local::from(Reason::Direct.by(None)).with_status(301).with_header(header::LOCATION, location));
+        }
+        let position = router.find(&*routed).ok_or(Trouble::from(Reason::NoRoute))?;
+        drop(routed);
+        self.record.route = Some((site.clone(), position));
+        let route = &host.routes[position];
+        let mirrors = match &route.action {
+            Action::Forward(forward) => self.choose_upstreams(forward, &config),
+            _ => Vec::new(),
+        };
+        drop(config);
+
+        if server.grpc_web {
+            self.web = Web::translate_request(&mut self.head, &mut self.record.upload);
+        }
+        if let Some(fault) = &route.fault {
+            Box::pin(forward::inject(fault, route, &mut self.record)).await?;
+        }
+        if let Some(cors) = &route.cors {
+            self.granted = cors::apply(router, route, cors, &self.head)?;
+        }
+        let direct = |status| Local::from(Reason::Direct.by(route.origin.clone())).with_status(status);
+        let forward = match &route.action {
+            Action::Forward(forward) => forward,
+            Action::Respond { status, body } => return Err(direct(*status).with_body(body.clone().unwrap_or_default())),
+            Action::Redirect(redirect) => {
+                let location = router.location(redirect, &route.matches, &*self.head);
+                return Err(direct(redirect.status).with_header(header::LOCATION, location));
+            }
+        };
+        let Some(leg) = self.leg.filter(|_| self.record.upstream.is_some()) else {
+            return Err(Local::from(Reason::NoUpstream.by(route.origin.clone())).with_status(forward.missing_status));
+        };
+        Rewriter { router, route, forward, leg, settings: &server.settings }.rewrite(&mut self.head, &self.record)?;
+        self.record.request = Some(self.head.clone());
+        for upstream in mirrors {
+            forward::mirror(&self.record, &self.head, upstream, forward.timeout);
+        }
+        let sent = self.send(forward, leg, host.attempt_count, checked, server.settings.debug_headers).await;
+        sent.map_err(|trouble| self.blame(trouble, route).into())
+    }
+
+    async fn site(record: &Record, server: &HttpServer, head: &Head) -> Result<(Arc<Site>, Arc<Config>), Trouble> {
+        let shared = &record.session.shared;
+        let (site, config) = match &server.routes {
+            Routes::Table(table) => config::load(shared, |config| config.site(table, head.authority.as_str())).await?,
+            Routes::Fixed { .. } => (record.entry.fixed_site().cloned(), shared.config()),
+        };
+        Ok((site.ok_or(Reason::NoRoute)?, config))
+    }
+
+    /// Notes the leg and its upstream, and gives the mirrors'.
+    fn choose_upstreams(&mut self, forward: &Forward, config: &Config) -> Vec<Arc<crate::upstream::Upstream>> {
+        self.leg = by_weight(&forward.legs, |leg| leg.weight);
+        self.record.upstream =
+            self.leg.and_then(|leg| config.upstreams.get(&forward.legs[leg].target.upstream)).cloned();
+        let mirrors = forward.mirrors.iter().filter(|mirror| !self.head.is_upgrade && happens(mirror.share));
+        mirrors.filter_map(|mirror| config.upstreams.get(&mirror.target.upstream).cloned()).collect()
+    }
+
+    async fn send(
+        &mut self,
+        forward: &Forward,
+        leg: usize,
+        are_counted: bool,
+        checked: Checked,
+        is_timed: bool,
+    ) -> Result<(Sent, Lease), Trouble> {
+        let Self { record, head, .. } = self;
+        let upstream = record.upstream.clone().ok_or(Reason::NoUpstream)?;
+        let key = forward.legs[leg].target.hash_key.as_ref();
+        let (hash, cookie) = key.map_or((None, None), |key| affinity::hash(key, head, record.remote.ip()));
+        self.added.extend(cookie.map(|cookie| (header::SET_COOKIE, cookie)));
+
+        // A WebSocket's request never ends, so Envoy never starts its timeout.
+        let timeout = forward.timeout.filter(|_| !head.is_upgrade);
+        let upload = record.upload.clone().filter(|_| timeout.is_some());
+        let revocation = checked.revocation(record.session.clone(), record.entry.clone());
+        let interruption = self.interruption.insert(Box::pin(async move {
+            tokio::select! {
+                biased;
+                trouble = revocation => trouble,
+                trouble = async { Box::pin(expiry(upload, timeout, Reason::Timeout)).await }, if timeout.is_some() => trouble,
+            }
+        }));
+        let start = is_timed.then(Instant::now);
+        let attempts = Attempts { head, upstream: &upstream, rule: forward.retry.as_ref(), hash, are_counted };
+        let (mut sent, lease) = unless(interruption.as_mut(), pin!(attempts.make(record))).await?;
+        if let Some(start) = start {
+            let time = match start.elapsed().as_millis() as u64 {
+                0 => HeaderValue::from_static("0"),
+                time => time.into(),
+            };
+            sent.response.headers_mut().insert(headers::SERVICE_TIME, time);
+        }
+        Ok((sent, lease))
+    }
+
+    fn blame(&self, trouble: Trouble, route: &Route) -> Trouble {
+        if let (Reason::Timeout, Some(upstream), Some(member)) =
+            (trouble.reason(), &self.record.upstream, &self.record.member)
+        {
+            upstream.note(member, Outcome::Failed);
+        }
+        let of_upstream = self.record.upstream.as_ref().and_then(|upstream| upstream.spec.origin.as_ref());
+        trouble.or_by(route.origin.as_ref()).or_by(of_upstream)
+    }
+
+    fn finish(self, server: &HttpServer, outcome: Result<(Sent, Lease), Local>) -> Answer {
+        let Self { mut record, head, leg, web, added, granted, mut interruption, .. } = self;
+        record.upload.iter().for_each(Upload::stop_keeping);
+        let (mut response, lease, upgraded): (Response<Body>, _, _) = match outcome {
+            Ok((Sent { response, upgraded, .. }, lease)) => (response, Some(lease), upgraded),
+            Err(local) => {
+                let (trouble, response) = local.answer(&head);
+                (record.trouble, interruption) = (Some(trouble), None);
+                (response, None, None)
+            }
+        };
+        *response.version_mut() = Version::HTTP_11;
+        headers::remove_hop_headers(response.headers_mut());
+        let edits = || record.route().into_iter().flat_map(|route| sources(route, leg)).map(|it| &it.response);
+        let has_edits = edits().any(|edits| *edits != Default::default());
+        let is_read = has_edits || record.entry.gate.log.is_some();
+        let as_it_came = if is_read { response.headers().clone() } else { HeaderMap::new() };
+        let length = response.headers().get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+        let (status, at) = (response.status(), Instant::now());
+        record.response = Some(Answered { status, headers: as_it_came, length, trailers: None, at });
+        if let Some(route) = record.route().filter(|_| has_edits) {
+            Edits::new(sources(route, leg).map(|it| &it.response), &record).apply(response.headers_mut());
+        }
+        let fields = response.headers_mut();
+        for (name, value) in &added {
+            fields.append(name, value.clone());
+        }
+        if !granted.is_empty() {
+            fields.extend(granted);
+        }
+        if let Some(name) = &server.settings.server_name {
+            headers::set(fields, header::SERVER, name.as_str());
+        }
+        if upgraded.is_some() {
+            headers::mark_upgrade(fields);
+        }
+        let answer = Reply::wrap(response, upgraded, record, lease, interruption);
+        match web {
+            Some(web) => Answer { response: web.translate_response(answer.response), ..answer },
+            None => answer,
+        }
+    }
+}

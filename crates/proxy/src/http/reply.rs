@@ -1,0 +1,124 @@
+//! A response on its way to the caller. The request's record and its place at the upstream last as long as this does.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use ::http::Response;
+use bytes::Bytes;
+use http_body::{Body as _, SizeHint};
+
+use super::{Body, body::Polled};
+use crate::{
+    io::{Pipe, Relay},
+    record::{Reason, Record, Trouble},
+    upstream::Lease,
+};
+
+/// Resolves when a request must end though it is not finished.
+pub(super) type Interruption = Pin<Box<dyn Future<Output = Trouble> + Send>>;
+
+pub(super) struct Answer {
+    pub(super) response: Response<Body>,
+    pub(super) upgraded: Option<Box<Upgraded>>,
+}
+
+pub(super) struct Reply {
+    body: Body,
+    is_done: bool,
+    record: Record,
+    _lease: Option<Lease>,
+    interruption: Option<Interruption>,
+}
+
+impl Reply {
+    pub(super) fn wrap(
+        response: Response<Body>,
+        upgraded: Option<Pipe>,
+        record: Record,
+        lease: Option<Lease>,
+        interruption: Option<Interruption>,
+    ) -> Answer {
+        let (parts, body) = response.into_parts();
+        let reply = Self { is_done: body.is_end_stream(), body, record, _lease: lease, interruption };
+        let (body, upgraded) = match upgraded {
+            Some(pipe) => (Body::Empty, Some(Box::new(Upgraded { pipe, reply }))),
+            None if reply.is_done => (Body::Empty, None),
+            None => (Body::Other(Box::pin(reply)), None),
+        };
+        Answer { response: Response::from_parts(parts, body), upgraded }
+    }
+
+    fn poll_interruption(&mut self, cx: &mut Context) -> Poll<()> {
+        let trouble = ready!(self.interruption.as_mut().map_or(Poll::Pending, |it| it.as_mut().poll(cx)));
+        let origin = self.record.route().and_then(|route| route.origin.as_ref());
+        (self.record.trouble, self.interruption) = (Some(trouble.or_by(origin)), None);
+        Poll::Ready(())
+    }
+}
+
+impl http_body::Body for Reply {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Polled {
+        let this = &mut *self;
+        let frame = this.body.poll_next(cx);
+        let is_last = |frame: &http_body::Frame<Bytes>| frame.is_trailers() || this.body.is_end_stream();
+        this.is_done =
+            matches!(&frame, Poll::Ready(frame) if frame.as_ref().is_none_or(|it| it.as_ref().is_ok_and(is_last)));
+        if !this.is_done && this.poll_interruption(cx).is_ready() {
+            return Poll::Ready(Some(Err(io::ErrorKind::Interrupted.into())));
+        }
+        match (&frame, &mut this.record) {
+            (Poll::Ready(Some(Err(error))), record) => {
+                record.trouble = Some(Trouble::from(Reason::Reset).because(error))
+            }
+            (Poll::Ready(Some(Ok(frame))), Record { sent, response: Some(response), entry, .. }) => {
+                *sent += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
+                response.trailers = frame.trailers_ref().filter(|_| entry.gate.log.is_some()).cloned();
+            }
+            _ => {}
+        }
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.is_done
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        // HTTP/1 stops at the declared length, and need not see the end.
+        let declared = self.record.response.as_ref().and_then(|it| it.length);
+        if !self.is_done && declared != Some(self.record.sent) {
+            self.record.trouble.get_or_insert_with(|| Reason::CallerLeft.into());
+        }
+    }
+}
+
+/// The upstream has switched to WebSocket.
+pub(super) struct Upgraded {
+    pipe: Pipe,
+    reply: Reply,
+}
+
+impl Upgraded {
+    pub(super) async fn relay(self: Box<Self>, caller: Pipe) {
+        let Self { pipe, mut reply } = *self;
+        let mut relay = Relay::new(caller, pipe);
+        tokio::select! {
+            biased;
+            () = std::future::poll_fn(|cx| reply.poll_interruption(cx)) => {}
+            _ = relay.run(None) => {}
+        }
+        (reply.record.received, reply.record.sent) = relay.counts();
+    }
+}

@@ -1,0 +1,194 @@
+//! Making a connection to a member.
+
+use std::{
+    io,
+    net::{IpAddr, SocketAddr},
+    sync::atomic::{AtomicU64, Ordering},
+    time::{Duration, Instant},
+};
+
+use lateen_model::{ClientTls, Discovery, Keepalive, Pool, Text, Upstream, UpstreamTls};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{TcpSocket, TcpStream, UnixStream},
+};
+
+use super::{Member, Wish};
+use crate::{
+    Shared,
+    io::{Pipe, Place, system},
+    tls::{self, Handshake},
+    wire::{alpn, proxy_protocol},
+};
+
+/// What capture rules look for on a transparent connection, so that its replies come back through the proxy.
+const TRANSPARENT_MARK: u32 = 1337;
+/// How long an address is tried while the member has another.
+const ALTERNATE_DELAY: Duration = Duration::from_millis(300);
+
+/// What is known of a connection.
+pub(crate) struct Link {
+    pub(crate) id: u64,
+    pub(crate) local: Option<SocketAddr>,
+    pub(crate) handshake: Option<Handshake>,
+    opened: Instant,
+    trust: u64,
+}
+
+impl Link {
+    /// Whether it may be given more work after `requests`. A change of certificates calls for a new handshake.
+    pub(super) fn is_fit(&self, pool: &Pool, requests: u32, trust: u64) -> bool {
+        (self.handshake.is_none() || self.trust >= trust)
+            && pool.max_requests_per_connection.is_none_or(|limit| limit == 0 || requests < limit)
+            && pool.max_connection_age.is_none_or(|limit| limit.is_zero() || self.opened.elapsed() < limit)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Http1,
+    Http2,
+    /// HTTP/1 on a connection of its own.
+    Upgrade,
+    Stream,
+}
+
+/// Everything that makes one connection to a member differ from another.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Manner {
+    pub(super) purpose: Purpose,
+    requested_host: Option<Text>,
+    transparent_source: Option<IpAddr>,
+    /// For a PROXY header.
+    caller: Option<(SocketAddr, SocketAddr)>,
+}
+
+pub(super) struct Dial<'a> {
+    pub(super) shared: &'a Shared,
+    pub(super) spec: &'a Upstream,
+    pub(super) member: &'a Member,
+    pub(super) manner: Manner,
+}
+
+fn tls_settings<'a>(spec: &'a Upstream, member: &Member) -> Option<&'a ClientTls> {
+    spec.tls.client().filter(|_| member.mutual_tls || !matches!(spec.tls, UpstreamTls::Automatic(_)))
+}
+
+impl<'a> Dial<'a> {
+    pub(super) fn new(spec: &'a Upstream, member: &'a Member, wish: &'a Wish, purpose: Purpose) -> Self {
+        let (session, caller) = (wish.session, &wish.session.caller);
+        let by_host = tls_settings(spec, member).is_some_and(|tls| tls.server_name.is_none());
+        let manner = Manner {
+            purpose,
+            requested_host: wish.host.as_ref().filter(|_| by_host && purpose != Purpose::Stream).cloned(),
+            transparent_source: (session.is_transparent && matches!(spec.discovery, Discovery::Dialled { .. }))
+                .then_some(caller.source.ip()),
+            caller: spec.proxy_protocol.map(|_| (caller.remote, caller.destination)),
+        };
+        Self { shared: &session.shared, spec, member, manner }
+    }
+
+    pub(super) fn is_in_mesh(&self) -> bool {
+        tls_settings(self.spec, self.member).is_some() && !matches!(self.spec.tls, UpstreamTls::Originate(_))
+    }
+
+    /// Whether the connection may turn out to be one that calls can share.
+    pub(super) fn may_share(&self) -> bool {
+        match self.manner.purpose {
+            Purpose::Http2 => true,
+            Purpose::Upgrade => false,
+            Purpose::Http1 if self.spec.preserve_header_case => false,
+            Purpose::Http1 | Purpose::Stream => self.is_in_mesh() && self.manner.caller.is_none(),
+        }
+    }
+
+    fn protocols(&self) -> &'static [&'static [u8]] {
+        let ours = usize::from(!self.may_share());
+        match self.manner.purpose {
+            Purpose::Http2 if self.is_in_mesh() => &[alpn::MESH_HTTP2, alpn::MESH, alpn::HTTP2],
+            Purpose::Http2 => &[alpn::HTTP2],
+            _ if !self.is_in_mesh() => &[],
+            Purpose::Stream => &[alpn::TUNNEL, alpn::MESH][ours..],
+            Purpose::Http1 | Purpose::Upgrade => {
+                &[alpn::SHARED_HTTP1, alpn::MESH_HTTP1, alpn::MESH, alpn::HTTP1][ours..]
+            }
+        }
+    }
+
+    pub(super) async fn connect(&self) -> io::Result<(Pipe, Link)> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let trust = self.shared.config.borrow().trust;
+        let mut pipe = self.reach_any().await?;
+        let local = pipe.plain_socket().and_then(|socket| socket.local_addr().ok());
+        if let Some((version, (source, destination))) = self.spec.proxy_protocol.zip(self.manner.caller) {
+            pipe.write_all(&proxy_protocol::write(version, source, destination)).await?;
+        }
+        let mut handshake = None;
+        if let Some(settings) = tls_settings(self.spec, self.member) {
+            let host = self.manner.requested_host.as_ref();
+            let secured = tls::connect(self.shared, pipe, settings, host, self.protocols()).await?;
+            (pipe, handshake) = (secured.0, Some(secured.1));
+        }
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Ok((pipe, Link { id, local, handshake, opened: Instant::now(), trust }))
+    }
+
+    /// The member's other addresses are tried when the first fails or is slow.
+    async fn reach_any(&self) -> io::Result<Pipe> {
+        if self.member.alternates.is_empty() {
+            return self.reach(&self.member.place).await;
+        }
+        let mut first = std::pin::pin!(self.reach(&self.member.place));
+        let others = async {
+            for place in &self.member.alternates {
+                if let Ok(pipe) = self.reach(place).await {
+                    return Some(pipe);
+                }
+            }
+            None
+        };
+        match tokio::time::timeout(ALTERNATE_DELAY, &mut first).await {
+            Ok(Ok(pipe)) => Ok(pipe),
+            Ok(Err(error)) => others.await.ok_or(error),
+            Err(_) => tokio::select! {
+                Ok(pipe) = first => Ok(pipe),
+                Some(pipe) = others => Ok(pipe),
+                else => Err(io::ErrorKind::HostUnreachable.into()),
+            },
+        }
+    }
+
+    async fn reach(&self, place: &Place) -> io::Result<Pipe> {
+        match place {
+            Place::Ip(address) => self.reach_ip(*address).await.map(Pipe::from),
+            Place::Unix(_) => UnixStream::connect(place.unix_path()).await.map(Pipe::from),
+        }
+    }
+
+    async fn reach_ip(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_nodelay(true)?;
+        let fits = |ip: &IpAddr| ip.is_ipv4() == address.is_ipv4();
+        let foreign = self.manner.transparent_source.filter(fits);
+        if foreign.is_some() {
+            system::make_transparent(&socket)?;
+        }
+        if let Some(mark) = foreign.map(|_| TRANSPARENT_MARK).or(self.shared.options.socket_mark) {
+            SockRef::from(&socket).set_mark(mark)?;
+        }
+        if let Some(source) = foreign.or(self.spec.sources.iter().copied().find(fits)) {
+            system::defer_port_choice(&socket)?;
+            socket.bind(SocketAddr::new(source, 0))?;
+        }
+        if let Some(Keepalive { probes, idle, interval }) = self.spec.pool.keepalive {
+            let whole = |time: Option<Duration>| time.filter(|time| time.as_secs() > 0);
+            let keepalive = TcpKeepalive::new();
+            let keepalive = whole(idle).into_iter().fold(keepalive, TcpKeepalive::with_time);
+            let keepalive = whole(interval).into_iter().fold(keepalive, TcpKeepalive::with_interval);
+            let keepalive = probes.filter(|count| *count > 0).into_iter().fold(keepalive, TcpKeepalive::with_retries);
+            SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
+        }
+        socket.connect(address).await
+    }
+}
