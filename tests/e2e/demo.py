@@ -11,7 +11,6 @@ from pathlib import Path
 import harness
 from harness import expect
 from local_mesh import EXAMPLE, ask, reweigh, running, version
-from proxies import envoy_binary
 
 WEIGHTS = [10, 25, 50, 90, 100]  # of v2, starting with the example's own
 REQUESTS, SECONDS, WIDTH = 600, 2.2, 30
@@ -37,7 +36,7 @@ def measure(gateway: http.client.HTTPConnection, weight: int) -> None:
 
 def demo(binary: Path, scratch: Path) -> None:
     folder = shutil.copytree(EXAMPLE, scratch / "harbor")
-    command = [binary, "up", folder, "--mesh", f"demo-{os.getpid()}", "--envoy", envoy_binary()]
+    command = [binary, "up", folder, "--mesh", f"demo-{os.getpid()}"]
     with running(command, scratch / "up.log") as mesh, mesh.connect() as gateway:
         print(f"\n$ lateen up examples/harbor\n{mesh.log.read_text()}")
         for method, flag in [("GET", ""), ("POST", " -X POST")]:
@@ -48,8 +47,7 @@ def demo(binary: Path, scratch: Path) -> None:
             time.sleep(PAUSE)
             measure(gateway, weight)
         expect(mesh.interrupt() == 0, "lateen up did not end well")
-    lateen, envoy = os.path.relpath(binary), os.path.relpath(envoy_binary())
-    print(f"\nThe mesh is plain Istio manifests. To run it yourself:\n\n  {lateen} up examples/harbor --envoy {envoy}")
+    print(f"\nThe mesh is plain Istio manifests. To run it yourself:\n\n  {os.path.relpath(binary)} up examples/harbor")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A pod as injection would make it: `lateen capture`, then `lateen agent`."""
+"""A pod as injection would make it: `lateen capture`, then `lateen agent`, or with `E2E_PROXY=native`, `lateen proxy`."""
 
 import json
 import os
@@ -42,5 +42,6 @@ def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Jso
         "GRPC_XDS_BOOTSTRAP": str(folder / "grpc.json") if "DISABLE_ENVOY" in settings else "",
     }
     environment = {name: value for name, value in environment.items() if value}
-    command = [*inside(host.name), "setpriv", "--regid", PROXY_GID, "--keep-groups", binary, "agent"]
+    program = "proxy" if host.role and os.environ.get("E2E_PROXY") == "native" else "agent"
+    command = [*inside(host.name), "setpriv", "--regid", PROXY_GID, "--keep-groups", binary, program]
     start(command, scratch / f"{host.name}.log", cwd=folder, env=os.environ | environment | settings)

@@ -18,7 +18,7 @@ from local_mesh import EXAMPLE, Mesh, ask, reweigh, running, version
 from planes import start, wait_for
 from proxies import envoy_binary
 
-PROXIES = ["envoy"]
+PROXIES = ["native", "envoy"]
 USER = 4242
 OUTSIDE = "192.0.2.1"  # on the test's own loopback
 CREW = "spiffe://cluster.local/ns/default/sa/crew"

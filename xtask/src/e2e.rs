@@ -6,7 +6,7 @@ use crate::setup;
 use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
-const NAMES: [&str; 3] = ["identity", "bookinfo", "up"];
+const NAMES: [&str; 4] = ["identity", "bookinfo", "native", "up"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {
@@ -28,5 +28,9 @@ pub(crate) fn all() -> Result<()> {
 }
 
 fn run(name: &str) -> Result<()> {
-    against_release(&format!("tests/e2e/{name}.py")).env("PYTHONPATH", root().join(MESHCHECK)).run()
+    let proxies = if name == "identity" { &["envoy", "native"][..] } else { &["envoy"] };
+    proxies.iter().try_for_each(|proxy| {
+        let mut test = against_release(&format!("tests/e2e/{name}.py"));
+        test.env("PYTHONPATH", root().join(MESHCHECK)).env("E2E_PROXY", proxy).run()
+    })
 }

@@ -3,7 +3,7 @@ use anyhow::{Result, bail};
 use crate::shell::{Run, command, root, target};
 use crate::{codegen, setup};
 
-const SHELL_SCRIPTS: &[&str] = &[".ci/run"];
+const SHELL_SCRIPTS: &[&str] = &[".ci/run", crate::hop::SCRIPT];
 
 /// Runs every check, so that one run shows all that is wrong.
 pub(crate) fn run() -> Result<()> {

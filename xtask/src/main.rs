@@ -2,6 +2,8 @@
 
 mod codegen;
 mod e2e;
+mod fuzz;
+mod hop;
 mod lint;
 mod setup;
 mod shell;
@@ -18,9 +20,12 @@ usage: cargo xtask COMMAND
   setup            install the tools that are missing
   lint             check formatting, lints and generated code
   test             run the unit, integration and end-to-end tests
-  e2e NAME         run one end-to-end test: identity, bookinfo or up
+  e2e NAME         run one end-to-end test: identity, bookinfo, native or up
   meshcheck ARGS   run mesh scenarios against a release build
   scale ARGS       measure a release build under a fleet of sidecars
+  footprint ARGS   measure the native proxy's memory in a large mesh
+  hop [ROUNDS]     compare the cost of one hop with Envoy's and HAProxy's (needs root)
+  fuzz NAME SECS   fuzz a parser: path, proxy_protocol or sniff
   codegen          generate the wire types again";
 
 fn main() -> ExitCode {
@@ -43,6 +48,10 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["e2e", name] => e2e::one(name),
         ["meshcheck", rest @ ..] => test::pass_through(test::MESHCHECK, rest),
         ["scale", rest @ ..] => test::pass_through(test::SCALE, rest),
+        ["footprint", rest @ ..] => setup::for_benchmarks().and_then(|()| test::pass_through(test::FOOTPRINT, rest)),
+        ["hop"] => hop::run(hop::ROUNDS),
+        ["hop", rounds] => hop::run(rounds.parse()?),
+        ["fuzz", name, seconds] => fuzz::run(name, seconds),
         ["codegen"] => codegen::run(&[]),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -23,6 +23,13 @@ const FOR_THE_CHECKS: &[Package] = &[
     ("shellcheck --version", "shellcheck"),
     ("[ $(id -u) = 0 ] || command -v newuidmap", "uidmap"),
 ];
+const FOR_BENCHMARKS: &[Package] = &[
+    ("command -v haproxy", "haproxy"),
+    ("command -v iperf3", "iperf3"),
+    ("command -v jq", "jq"),
+    ("command -v nginx", "nginx-light"),
+    ("command -v wrk", "wrk"),
+];
 const REQUIREMENTS: [&str; 2] = ["tests/requirements.txt", "tests/meshcheck/requirements.txt"];
 const GO_MODULE: &str = "tests/meshcheck/fleet/go.mod";
 /// Installed if the system's Go is older than the module asks for.
@@ -38,6 +45,11 @@ pub(crate) fn run() -> Result<()> {
 /// A compiler, Envoy and what `lateen up` needs, and nothing else to wait for.
 pub(crate) fn for_the_demo() -> Result<()> {
     system_packages(FOR_THE_DEMO)?;
+    python()
+}
+
+pub(crate) fn for_benchmarks() -> Result<()> {
+    system_packages(&[FOR_THE_DEMO, FOR_THE_CHECKS, FOR_BENCHMARKS].concat())?;
     python()
 }
 

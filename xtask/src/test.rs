@@ -11,19 +11,24 @@ const SUITES: &[&str] =
     &["basics/*", "routing/*", "balancing/*", "egress/*", "gateway/*", "reported/*", "beyond/*", "security/*"];
 /// These are about what is sent and not how, so one variant of xDS is enough.
 const DELTA_SUITES: &[&str] = &["authorization/*", "tokens/*", "tls/*", "registry/*", "fields/*"];
+const RUNS: [[&str; 2]; 4] = [["--xds", "delta"], ["--xds", "sotw"], ["--proxy", "native"], ["--proxy", "mixed"]];
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
+pub(crate) const FOOTPRINT: &str = "tests/meshcheck/footprint.py";
 
 pub(crate) fn run() -> Result<()> {
     setup::run()?;
     command("cargo").args(["test", "--locked", "--workspace", "--all-features"]).env("ENVOY", envoy()?).run()?;
     build_release()?;
-    // Side by side, since each run has network namespaces of its own.
-    let outcomes = std::thread::scope(|scope| {
-        ["delta", "sotw"].map(|variant| scope.spawn(move || run_suites(variant))).map(|thread| thread.join())
-    });
-    outcomes.into_iter().try_for_each(|outcome| outcome.ok().context("a meshcheck run panicked")?)?;
+    // Two at a time, since each run has network namespaces of its own.
+    for pair in RUNS.chunks(2) {
+        let outcomes: Vec<_> = std::thread::scope(|scope| {
+            let threads: Vec<_> = pair.iter().map(|run| scope.spawn(move || run_suites(run))).collect();
+            threads.into_iter().map(|thread| thread.join()).collect()
+        });
+        outcomes.into_iter().try_for_each(|outcome| outcome.ok().context("a meshcheck run panicked")?)?;
+    }
     e2e::all()
 }
 
@@ -34,7 +39,7 @@ pub(crate) fn pass_through(script: &str, arguments: &[&str]) -> Result<()> {
 }
 
 /// The Envoy that meshcheck would use.
-fn envoy() -> Result<String> {
+pub(crate) fn envoy() -> Result<String> {
     let script = "import envoy; print(next(iter(envoy.__path__)) + '/_bin/envoy', end='')";
     let installed = || command("python").args(["-c", script]).read();
     std::env::var("ENVOY").ok().filter(|path| !path.is_empty()).or_else(installed).context("cannot find Envoy")
@@ -50,16 +55,16 @@ pub(crate) fn against_release(script: &str) -> Command {
     python
 }
 
-fn run_suites(variant: &str) -> Result<()> {
+fn run_suites([flag, variant]: &[&str; 2]) -> Result<()> {
     let mut meshcheck = against_release(MESHCHECK);
-    meshcheck.args(["--xds", variant]).args(SUITES).stdout(Stdio::piped());
-    if variant == "delta" {
+    meshcheck.args([flag, variant]).args(SUITES).stdout(Stdio::piped());
+    if *variant != "sotw" {
         meshcheck.args(DELTA_SUITES);
     }
     let mut child = meshcheck.spawn().context("cannot start meshcheck")?;
     for line in BufReader::new(child.stdout.take().context("meshcheck has no output")?).lines() {
-        println!("{variant:5} | {}", line?);
+        println!("{variant:6} | {}", line?);
     }
-    ensure!(child.wait()?.success(), "meshcheck failed with --xds {variant}");
+    ensure!(child.wait()?.success(), "meshcheck failed with {flag} {variant}");
     Ok(())
 }
