@@ -81,7 +81,8 @@ def silent_caller(mesh: Mesh) -> None:
     with network.connect("web", (SERVICES["legacy/old"][0], 80)):
         before = connections()
         time.sleep(0.5)
-        expect(connections() == before, "the proxy dialled for a caller that has not sent its request")
+    time.sleep(0.2)
+    expect(connections() == before, "the proxy dialled for a caller that sent no request")
     passed("an HTTP service is not dialled before its caller speaks")
 
 

@@ -49,7 +49,8 @@ pub(super) async fn inspect(
             let is_own = listener.direction == Direction::Outbound;
             tokio::select! {
                 biased;
-                more = pipe.peek() => drop(more?),
+                // A caller that leaves without a word, as a health check does, has asked for no upstream.
+                more = pipe.peek() => more?.then_some(()).ok_or(io::ErrorKind::UnexpectedEof)?,
                 Some(opened) = greeting(if is_own { OUTBOUND_SILENCE } else { INBOUND_SILENCE }, silent) => {
                     return Ok(Inspected::Greeted(opened));
                 }
