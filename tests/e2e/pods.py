@@ -21,7 +21,7 @@ def capture(binary: Path, host: Host, *flags: str) -> None:
     subprocess.run([*inside(host.name), binary, "capture", *usual, *flags], check=True)
 
 
-def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Json) -> None:
+def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Json) -> subprocess.Popen[bytes]:
     """The agent starts with a token and the root alone."""
     folder = scratch / host.name
     folder.mkdir()
@@ -44,4 +44,4 @@ def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Jso
     environment = {name: value for name, value in environment.items() if value}
     program = "proxy" if host.role and os.environ.get("E2E_PROXY") == "native" else "agent"
     command = [*inside(host.name), "setpriv", "--regid", PROXY_GID, "--keep-groups", binary, program]
-    start(command, scratch / f"{host.name}.log", cwd=folder, env=os.environ | environment | settings)
+    return start(command, scratch / f"{host.name}.log", cwd=folder, env=os.environ | environment | settings)

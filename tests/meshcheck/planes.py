@@ -9,6 +9,7 @@ import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -86,10 +87,38 @@ class Folder(Source):
         self.file(item).unlink()
 
 
-class Kubernetes(Source):
-    """etcd and kube-apiserver from PATH, with the CRDs in the given folder."""
+def plural(kind: str) -> str:
+    return kind.lower()[:-1] + "ies" if kind.endswith(("cy", "ry")) else kind.lower() + ("es" if kind.endswith("s") else "s")
 
-    def __init__(self, scratch: Path, pki: Pki, crds: Path) -> None:
+
+def schemaless_crds(scratch: Path) -> Path:
+    """CRDs that let anything through, for each kind that scenarios can name."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    items = [
+        {
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": f"{plural(kind)}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved, a test"}},
+            "spec": {
+                "group": group,
+                "scope": "Namespaced",
+                "names": {"kind": kind, "plural": plural(kind)},
+                "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+            },
+        }
+        for name, api_version in world.API_VERSION.items()
+        for kind, (group, _, version) in [(name.removeprefix("Kube"), api_version.partition("/"))]
+        if version and group != "discovery.k8s.io"
+    ]
+    file = Path(scratch, "crds.json")
+    file.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    return file
+
+
+class Kubernetes(Source):
+    """etcd and kube-apiserver from PATH, with the CRDs in the given folder, or schemaless ones if it does not exist."""
+
+    def __init__(self, scratch: Path, pki: Pki, crds: Path | None) -> None:
         super().__init__()
         folder = Path(scratch, "kubernetes")
         folder.mkdir()
@@ -100,8 +129,9 @@ class Kubernetes(Source):
             --service-account-key-file={folder}/key --service-account-signing-key-file={folder}/key
             --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.96.0.0/16
             --advertise-address={world.ROUTER} --disable-admission-plugins=ServiceAccount
-            --endpoint-reconciler-type=none"""
-        start(["kube-apiserver", *flags.split()], folder / "apiserver.log")
+            --endpoint-reconciler-type=none --authorization-mode=RBAC"""
+        self.start_server = partial(start, ["kube-apiserver", *flags.split()], folder / "apiserver.log")
+        self.server = self.start_server()
         config = {
             "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:6443", "insecure-skip-tls-verify": True}}],
             "users": [{"name": "u", "user": {"token": "admin"}}],
@@ -112,6 +142,16 @@ class Kubernetes(Source):
         self.flags = ["--kubeconfig", folder / "config"]
         self.api = http.client.HTTPSConnection("127.0.0.1", 6443, context=ssl._create_unverified_context())
         wait_for("kube-apiserver", self.ready)
+        if crds:
+            self.install(crds if crds.exists() else schemaless_crds(scratch))
+
+    def restart(self) -> None:
+        self.server.kill()
+        self.server.wait()
+        self.server = self.start_server()
+        wait_for("kube-apiserver", self.ready)
+
+    def install(self, crds: Path) -> None:
         kubectl: list[str | Path] = ["kubectl", *self.flags]
         subprocess.run([*kubectl, "apply", "--server-side", "-f", crds], check=True, capture_output=True)
         subprocess.run([*kubectl, "wait", "--for=condition=Established", "crd", "--all"], check=False, capture_output=True)
@@ -131,9 +171,8 @@ class Kubernetes(Source):
 
     def url(self, item: Json) -> str:
         version, kind, namespace, name = world.key(item)
-        plural = kind.lower()[:-1] + "ies" if kind.endswith(("cy", "ry")) else kind.lower() + "s"
         scope = f"/namespaces/{namespace}" if namespace else ""
-        return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural}/{name}"
+        return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural(kind)}/{name}"
 
     def set(self, items: list[Json], gap: float = 0) -> None:
         self.api.close()

@@ -6,7 +6,7 @@ use crate::setup;
 use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
-const NAMES: [&str; 4] = ["identity", "bookinfo", "native", "up"];
+const NAMES: [&str; 5] = ["identity", "bookinfo", "cluster", "native", "up"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {
@@ -28,7 +28,7 @@ pub(crate) fn all() -> Result<()> {
 }
 
 fn run(name: &str) -> Result<()> {
-    let proxies = if name == "identity" { &["envoy", "native"][..] } else { &["envoy"] };
+    let proxies = if name == "identity" { &["envoy", "native"][..] } else { &["native"] };
     proxies.iter().try_for_each(|proxy| {
         let mut test = against_release(&format!("tests/e2e/{name}.py"));
         test.env("PYTHONPATH", root().join(MESHCHECK)).env("E2E_PROXY", proxy).run()

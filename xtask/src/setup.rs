@@ -31,6 +31,7 @@ const FOR_BENCHMARKS: &[Package] = &[
     ("command -v wrk", "wrk"),
 ];
 const REQUIREMENTS: [&str; 2] = ["tests/requirements.txt", "tests/meshcheck/requirements.txt"];
+const KUBERNETES: [&str; 3] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"];
 const GO_MODULE: &str = "tests/meshcheck/fleet/go.mod";
 /// Installed if the system's Go is older than the module asks for.
 const GO_VERSION: &str = "1.26.8";
@@ -39,6 +40,7 @@ pub(crate) fn run() -> Result<()> {
     system_packages(&[FOR_THE_DEMO, FOR_THE_CHECKS].concat())?;
     rust_components()?;
     python()?;
+    kubernetes()?;
     go()
 }
 
@@ -97,6 +99,19 @@ fn python() -> Result<()> {
     command("python3").args(["-m", "venv"]).arg(&folder).run()?;
     command(interpreter).args(["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS[0]]).run()?;
     Ok(fs::write(record, wanted)?)
+}
+
+/// Debian has no API server.
+fn kubernetes() -> Result<()> {
+    let probe = "kube-apiserver --version && kubectl version --client && etcd --version";
+    if command("sh").args(["-c", probe]).read().is_some() {
+        return Ok(());
+    }
+    let mut install = command("micromamba");
+    install
+        .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+        .arg(tools().join("kubernetes"));
+    install.args(KUBERNETES).run().context("the tests need micromamba, or kube-apiserver, kubectl and etcd on PATH")
 }
 
 fn go() -> Result<()> {

@@ -26,7 +26,7 @@ pub(crate) fn tools() -> PathBuf {
 /// A command that runs in the repository's root, and finds the tools that set-up installed.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let own = ["python/bin", "go/bin"].map(|folder| tools().join(folder));
+    let own = ["python/bin", "go/bin", "kubernetes/bin"].map(|folder| tools().join(folder));
     // Debian keeps nft off an ordinary user's path.
     let folders = own.into_iter().chain(env::split_paths(&inherited)).chain([PathBuf::from("/usr/sbin")]);
     let mut command = Command::new(program);

@@ -6,8 +6,12 @@ use std::{net::SocketAddr, path::PathBuf};
 #[group(id = "control")]
 pub struct Args {
     /// Files and folders of manifests, which are watched for changes
-    #[arg(long, value_name = "PATH", required = true, num_args = 1..)]
+    #[arg(long, value_name = "PATH", num_args = 1..)]
     pub config: Vec<PathBuf>,
+
+    /// Read resources from this cluster [default: the one that this pod runs in, unless --config is given]
+    #[arg(long, value_name = "FILE", conflicts_with = "config")]
+    pub kubeconfig: Option<PathBuf>,
 
     /// Where to serve xDS and the certificate authority over TLS
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:15012")]

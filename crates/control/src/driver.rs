@@ -23,6 +23,7 @@ const FIRST_KEYS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum Message {
     Files(Batch),
+    Changes(Vec<Change>),
     Stream(Box<Event>),
     TrustBundle(Table),
     Keys(KeyWant, Text),
@@ -91,6 +92,7 @@ impl Driver {
         for message in first.into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Files(batch) => self.take_files(batch, &mut work),
+                Message::Changes(changes) => work.changes.extend(changes),
                 Message::Stream(event) => self.take_event(*event, &mut work),
                 Message::TrustBundle(bundle) => self.mesh.set_trust_bundle(bundle),
                 Message::Keys(want, keys) => {
@@ -107,7 +109,6 @@ impl Driver {
     fn take_files(&mut self, batch: Batch, work: &mut Work) {
         log_reports(&batch);
         self.metrics.broken_files.set(batch.broken_files as i64);
-        self.metrics.changes.inc_by(batch.changes.len() as u64);
         work.changes.extend(batch.changes.into_iter().map(|change| match change {
             files::Change::Put(resource) => (resource.id(), Some(resource)),
             files::Change::Remove(id) => (id, None),
@@ -145,6 +146,7 @@ impl Driver {
 
     fn finish(&mut self, Work { changes, demands }: Work) {
         let started = Instant::now();
+        self.metrics.changes.inc_by(changes.len() as u64);
         self.mesh.apply(changes, started);
         self.ca.set_trust_domain(&self.mesh.trust_domain());
         let Outcome { views, findings, key_wants, runs } = self.mesh.settle();

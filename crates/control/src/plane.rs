@@ -7,6 +7,7 @@ use lateen_api::Resource;
 use lateen_ca::{Ca, TokenReviewer};
 use lateen_compile::Settings;
 use lateen_files::{Batch, Change, Files, Watcher};
+use lateen_kube::Cluster;
 use lateen_xds::Server;
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -42,16 +43,33 @@ pub struct ControlPlane {
     compiler_ended: oneshot::Receiver<()>,
     stop: watch::Sender<()>,
     ports: JoinSet<()>,
-    _background: JoinSet<()>,
+    background: JoinSet<()>,
     _watcher: Option<Watcher>,
 }
 
 impl ControlPlane {
     /// Loads everything, and only then listens. A file that cannot be read is a [`lateen_files::Error`].
     pub async fn start(args: &Args) -> anyhow::Result<Self> {
+        if args.config.is_empty() {
+            return Self::start_in_cluster(args).await;
+        }
         let (files, first) = Files::open(&args.config)?;
         let plane = Self::start_from(args, first, Vec::new()).await?;
         Ok(Self { _watcher: Some(files.watch(plane.source())), ..plane })
+    }
+
+    async fn start_in_cluster(args: &Args) -> anyhow::Result<Self> {
+        let cluster = Cluster::connect(args.kubeconfig.as_deref()).await?;
+        let (resources, mut changes) = cluster.sync().await?;
+        let mut plane =
+            Self::serve(args, resources, vec![cluster.token_reviewer(args.ca.token_audience.clone())]).await?;
+        let sender = plane.messages.clone();
+        plane.background.spawn(async move {
+            while changes.next().await.is_some_and(|batch| sender.send(Message::Changes(batch)).is_ok()) {}
+            tracing::error!("the cluster is no longer watched");
+            drop(sender.send(Message::Stop));
+        });
+        Ok(plane)
     }
 
     /// Starts with resources that the caller has read, and accepts the tokens that one of `reviewers` does.
@@ -61,7 +79,14 @@ impl ControlPlane {
             Change::Put(resource) => Some(resource),
             Change::Remove(_) => None,
         });
-        let resources: Vec<_> = resources.collect();
+        Self::serve(args, resources.collect(), reviewers).await
+    }
+
+    async fn serve(
+        args: &Args,
+        resources: Vec<Resource>,
+        reviewers: Vec<Box<dyn TokenReviewer>>,
+    ) -> anyhow::Result<Self> {
         let count = resources.len();
 
         let mut registry = Registry::default();
@@ -96,7 +121,7 @@ impl ControlPlane {
         background.spawn(Admin { registry, ca: ca.clone(), xds }.serve(monitoring));
         let Addresses { secure, plaintext, monitoring } = addresses;
         tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
-        Ok(Self { addresses, ca, messages, compiler_ended, stop, ports, _background: background, _watcher: None })
+        Ok(Self { addresses, ca, messages, compiler_ended, stop, ports, background, _watcher: None })
     }
 
     /// Takes the changes that follow the first load.

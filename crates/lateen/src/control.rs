@@ -19,19 +19,24 @@ pub(crate) async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         .init();
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let plane = match ControlPlane::start(args).await.map_err(anyhow::Error::downcast::<lateen_files::Error>) {
+    let mut stopped = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
+    // Starting waits for an API server that is down.
+    let started = tokio::select! {
+        started = ControlPlane::start(args) => started,
+        () = &mut stopped => return Ok(ExitCode::SUCCESS),
+    };
+    let plane = match started.map_err(anyhow::Error::downcast::<lateen_files::Error>) {
         Ok(plane) => plane,
         Err(Ok(reports)) => {
             eprintln!("{reports}");
             return Ok(ExitCode::FAILURE);
         }
         Err(Err(error)) => return Err(error),
-    };
-    let stopped = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
     };
     plane.run_until(stopped).await.map(|()| ExitCode::SUCCESS)
 }

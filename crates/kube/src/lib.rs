@@ -1,0 +1,99 @@
+//! What talks to a Kubernetes API server. No other crate knows kube-rs.
+//!
+//! Objects are not decoded here. They go as JSON through the same parser as files do, so the two sources cannot differ.
+
+mod collection;
+mod object;
+mod tokens;
+mod watch;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use lateen_api::{Kind, Resource, ResourceId};
+use lateen_ca::TokenReviewer;
+use tokio::{sync::mpsc, task::JoinSet};
+use watch::News;
+
+/// A resource's new content, or its removal.
+pub type Change = (ResourceId, Option<Resource>);
+
+pub struct Cluster {
+    client: kube::Client,
+    address: String,
+}
+
+impl Cluster {
+    /// Without a kubeconfig, it is the cluster that this pod runs in.
+    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self> {
+        let config = match kubeconfig {
+            Some(path) => {
+                let read = async {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+                };
+                read.await.with_context(|| format!("cannot use the kubeconfig `{}`", path.display()))?
+            }
+            None => Config::incluster().context("this is not a pod in a cluster; give --config or --kubeconfig")?,
+        };
+        Ok(Self { address: config.cluster_url.to_string(), client: config.try_into()? })
+    }
+
+    /// Accepts the tokens that the cluster has issued to pods, for one of the `audiences`.
+    pub fn token_reviewer(&self, audiences: Vec<String>) -> Box<dyn TokenReviewer> {
+        Box::new(tokens::Reviewer::new(self.client.clone(), audiences))
+    }
+
+    /// Returns when every kind has been listed. It waits for an API server that is down, but fails if a kind may not
+    /// be read or the mesh's settings cannot be: either may hold a rule that denies something.
+    pub async fn sync(&self) -> Result<(Vec<Resource>, Changes)> {
+        tracing::info!("reading resources from {}", self.address);
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        let mut changes = Changes { inbox, watches: JoinSet::new() };
+        // The mesh's settings are one of the ConfigMaps.
+        for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::MeshConfig) {
+            changes.watches.spawn(watch::run(self.client.clone(), *kind, outbox.clone()));
+        }
+        let (mut resources, mut lacking) = (std::collections::BTreeMap::new(), Vec::new());
+        let mut unlisted = changes.watches.len();
+        while unlisted > 0 {
+            match changes.inbox.recv().await.context("the watches have stopped")? {
+                News::Changes(batch) => resources.extend(batch),
+                News::Listed => unlisted -= 1,
+                News::NotInstalled(name) => {
+                    lacking.push(name);
+                    unlisted -= 1;
+                }
+                News::Unusable(error) => return Err(error),
+            }
+        }
+        if !lacking.is_empty() {
+            lacking.sort();
+            tracing::warn!("these CRDs are not installed, and will be read once they are: {}", lacking.join(", "));
+        }
+        Ok((resources.into_values().flatten().collect(), changes))
+    }
+}
+
+/// Dropping it stops the watches.
+pub struct Changes {
+    inbox: mpsc::UnboundedReceiver<News>,
+    watches: JoinSet<()>,
+}
+
+impl Changes {
+    /// A relisted kind comes as one batch. `None` if a watch has died, after which what is held would grow stale.
+    pub async fn next(&mut self) -> Option<Vec<Change>> {
+        loop {
+            let news = tokio::select! {
+                news = self.inbox.recv() => news?,
+                _ = self.watches.join_next() => return None,
+            };
+            match news {
+                News::Changes(batch) => return Some(batch),
+                News::Unusable(error) => tracing::error!("what was read before stays in use: {error:#}"),
+                News::Listed | News::NotInstalled(_) => {}
+            }
+        }
+    }
+}
