@@ -117,11 +117,11 @@ impl Lease {
                     let response = response.map(|body| Download::body(body, connection, lane));
                     return Ok(Sent { response, link, upgraded: None });
                 }
-                Err(error)
-                    if was_idle
-                        && (is_unprocessed(&error) || head.method.is_safe() && error.reason() == Reason::Reset) =>
-                {
+                Err(error) if was_idle && matches!(error.reason(), Reason::Unsent | Reason::Reset) => {
                     lane.distrust_idle();
+                    if !is_unprocessed(&error) && !head.method.is_safe() {
+                        return Err(error);
+                    }
                     trouble = error;
                 }
                 Err(error) => return Err(error),

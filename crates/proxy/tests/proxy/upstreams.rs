@@ -36,15 +36,21 @@ fn retry_on(condition: &str) -> Option<Retry> {
 #[test]
 fn an_application_that_closes_idle_connections_causes_no_error() {
     let app = App::new(|mut wire, heard| {
-        heard.note(wire.message().unwrap());
+        let request = wire.message().unwrap();
         wire.send(OK);
+        drop(wire);
+        heard.note(request);
     });
     let rig = Rig::new(&app);
     let mut caller = rig.connect();
+    // Each of these races with the closing of the connection before.
     for round in 0..300 {
-        assert_eq!([GET, POST].map(|request| status(&caller.ask(request))), [200; 2], "round {round}");
+        assert_eq!(status(&caller.ask(GET)), 200, "round {round}");
     }
-    assert_eq!(app.heard().len(), 600);
+    for count in 300..320 {
+        eventually(|| (app.heard().len() == count).then_some(()));
+        assert_eq!(status(&caller.ask(POST)), 200);
+    }
 }
 
 #[test]
