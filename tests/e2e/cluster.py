@@ -21,8 +21,8 @@ from steady import Steady, new_connections
 from world import HOSTS, SERVICES, Json
 
 PATIENCE = 60
-CALL = {"from": "web", "to": "http://api/", "peer": "shop/web"}
-PRIVATE = {"from": "web", "to": "http://api/private"}
+CALL: Json = {"from": "web", "to": "http://api/", "peer": "shop/web"}
+PRIVATE: Json = {"from": "web", "to": "http://api/private"}
 DENY = {"action": "DENY", "rules": [{"to": [{"operation": {"paths": ["/private"]}}]}]}
 
 
@@ -34,7 +34,7 @@ class Cluster:
         self.pki = Pki(scratch / "pki")
         self.prober = Prober(Apps(self.pki), self.pki, scratch)
         self.source = Kubernetes(scratch, self.pki, None)
-        self.items = world.objects({}, self.pki)
+        self.items = [world.namespace("istio-system"), *world.objects({}, self.pki)]
         self.source.set(self.items)
         for account in ["web", "api"]:
             self.kubectl("create", "serviceaccount", account, "-n", "shop")
@@ -96,7 +96,10 @@ def late_crds(cluster: Cluster, control: ControlPlane) -> None:
     nested: Json = {}
     for _ in range(300):
         nested = {"deeper": nested}
-    odd = [world.manifest("VirtualService shop/deep", nested), world.manifest("AuthorizationPolicy istio-system/a", {"selector": {"matchLabels": {"app": "none"}}, "rules": 7})]
+    odd = [
+        world.manifest("VirtualService shop/deep", nested),
+        world.manifest("AuthorizationPolicy istio-system/a", {"selector": {"matchLabels": {"app": "none"}}, "rules": 7}),
+    ]
     cluster.source.set([*cluster.items, *odd, world.manifest("AuthorizationPolicy shop/private", DENY)])
     cluster.comes_true(PRIVATE | {"status": 403})
     cluster.comes_true(CALL)

@@ -9,9 +9,10 @@ use crate::{e2e, setup};
 /// The end-to-end suites: patterns over `FILE/SCENARIO` in `tests/meshcheck/scenarios`.
 const SUITES: &[&str] =
     &["basics/*", "routing/*", "balancing/*", "egress/*", "gateway/*", "reported/*", "beyond/*", "security/*"];
-/// These are about what is sent and not how, so one variant of xDS is enough.
+/// These are about what is sent and not how, so one variant of xDS and one source are enough.
 const DELTA_SUITES: &[&str] = &["authorization/*", "tokens/*", "tls/*", "registry/*", "fields/*"];
-const RUNS: [[&str; 2]; 4] = [["--xds", "delta"], ["--xds", "sotw"], ["--proxy", "native"], ["--proxy", "mixed"]];
+const RUNS: [[&str; 2]; 5] =
+    [["--xds", "delta"], ["--proxy", "mixed"], ["--xds", "sotw"], ["--proxy", "native"], ["--source", "kubernetes"]];
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
@@ -58,12 +59,12 @@ pub(crate) fn against_release(script: &str) -> Command {
 fn run_suites([flag, variant]: &[&str; 2]) -> Result<()> {
     let mut meshcheck = against_release(MESHCHECK);
     meshcheck.args([flag, variant]).args(SUITES).stdout(Stdio::piped());
-    if *variant != "sotw" {
+    if !["sotw", "kubernetes"].contains(variant) {
         meshcheck.args(DELTA_SUITES);
     }
     let mut child = meshcheck.spawn().context("cannot start meshcheck")?;
     for line in BufReader::new(child.stdout.take().context("meshcheck has no output")?).lines() {
-        println!("{variant:6} | {}", line?);
+        println!("{variant:10} | {}", line?);
     }
     ensure!(child.wait()?.success(), "meshcheck failed with {flag} {variant}");
     Ok(())

@@ -29,15 +29,15 @@ enum Command {
     /// Redirect a pod's traffic to its sidecar
     Capture(Box<capture::Args>),
     /// Run the control plane
-    Control(control::Args),
+    Control(Box<control::Args>),
     /// Run a command as a workload of the mesh that `lateen up` runs
     Exec(lateen_up::ExecOptions),
+    /// Run the native proxy, as a sidecar or a gateway
+    Proxy(proxy::Args),
     /// Run a whole mesh on this machine, from a folder of manifests
     Up(lateen_up::Options),
     #[command(name = lateen_up::PARTS, subcommand, hide = true)]
     UpPart(lateen_up::Part),
-    /// Run the native proxy, as a sidecar or a gateway
-    Proxy(proxy::Args),
     /// Check that each resource in some manifests is valid by itself
     Validate(validate::Args),
 }
