@@ -155,7 +155,7 @@ pub(crate) fn closest<'a>(written: &str, known: &'a [impl AsRef<str>]) -> Option
     let written = Some(written).filter(|written| written.len() <= 64)?.to_lowercase();
     let distances = known.iter().map(|name| (strsim::osa_distance(&written, &name.as_ref().to_lowercase()), name));
     let (distance, name) = distances.min_by_key(|(distance, _)| *distance)?;
-    (distance <= written.len().max(3) / 3).then(|| name.as_ref())
+    (distance <= written.chars().count().max(3) / 3).then(|| name.as_ref())
 }
 
 /// Help for a name that is not among `known`.
@@ -171,5 +171,16 @@ pub(crate) fn one_of(names: &[impl AsRef<str>]) -> String {
     match quoted.split_last() {
         Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
         _ => quoted.concat(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::closest;
+
+    #[test]
+    fn nearness_is_counted_in_letters() {
+        assert_eq!(closest("Sidécar", &["Gateway", "Sidecar"]), Some("Sidecar"));
+        assert_eq!(closest("Ｓｉｄｅｃａｒ", &["Gateway", "Sidecar"]), None);
     }
 }
