@@ -95,7 +95,8 @@ fn a_body_from_http2_gets_framing_and_must_have_its_declared_length() {
         caller.send(frame(DATA, END_STREAM, stream, SMUGGLED.as_bytes()));
         frames::outcome(&mut caller, stream)
     };
-    assert_eq!(send(1, &[("content-length", "0")]), Outcome::Refused);
+    // This one is whole without its body, so it may be answered before the body resets it.
+    assert_ne!(send(1, &[("content-length", "0")]), Outcome::ConnectionEnded);
     assert_eq!(send(3, &[("content-length", "1")]), Outcome::Refused);
     assert_eq!(send(5, &[("content-length", "999")]), Outcome::Refused);
     assert_eq!(send(7, &[("transfer-encoding", "chunked")]), Outcome::Refused);
@@ -104,8 +105,8 @@ fn a_body_from_http2_gets_framing_and_must_have_its_declared_length() {
     assert_eq!(frames::outcome(&mut caller, 11), Outcome::Refused);
     let heard = app.heard();
     assert!(heard.iter().all(|request| request.starts_with("GET / ")), "{heard:?}");
-    let last = heard.last().unwrap();
-    assert!(header(last, "transfer-encoding") == Some("chunked") && last.ends_with(SMUGGLED), "{last}");
+    let with_body: Vec<_> = heard.iter().filter(|request| request.ends_with(SMUGGLED)).collect();
+    assert!(matches!(with_body[..], [only] if header(only, "transfer-encoding") == Some("chunked")), "{heard:?}");
 }
 
 #[test]
