@@ -18,6 +18,8 @@ use crate::{
 
 /// Of an authorizer's response.
 const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// Tells an authorizer whether it has been sent only the start of the body.
+pub(super) const PARTIAL_BODY: &str = "x-envoy-auth-partial-body";
 
 pub(super) struct Question<'a> {
     pub(super) authorizer: &'a Authorizer,

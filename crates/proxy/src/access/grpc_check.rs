@@ -14,7 +14,7 @@ use lateen_proto::{
 };
 use prost::Message;
 
-use super::authorizer::{Decision, Question};
+use super::authorizer::{Decision, PARTIAL_BODY, Question};
 use crate::{
     http::{Head, is_framing},
     record::{Reason, Trouble},
@@ -119,12 +119,10 @@ fn peer(address: SocketAddr, certificate: Option<&PeerCertificate>) -> Peer {
 
 fn describe(question: &Question, head: &Head) -> HttpRequest {
     let mut headers = BTreeMap::<String, String>::new();
-    for (name, value) in head.fields().filter(|(name, _)| *name != "x-envoy-auth-partial-body") {
+    for (name, value) in head.fields().filter(|(name, _)| *name != PARTIAL_BODY) {
         headers.entry(name.into()).and_modify(|list| *list = format!("{list},{value}")).or_insert_with(|| value.into());
     }
-    headers.extend(
-        question.body.as_ref().map(|(_, is_whole)| ("x-envoy-auth-partial-body".into(), (!is_whole).to_string())),
-    );
+    headers.extend(question.body.as_ref().map(|(_, is_whole)| (PARTIAL_BODY.into(), (!is_whole).to_string())));
     let body = question.body.as_ref().map_or(Bytes::new(), |(body, _)| body.clone());
     let as_bytes = question.authorizer.body.is_some_and(|body| body.as_bytes);
     HttpRequest {

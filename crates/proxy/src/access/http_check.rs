@@ -3,13 +3,12 @@
 use ::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use lateen_model::access::{HttpCheck, Pattern};
 
-use super::authorizer::{Decision, Question};
+use super::authorizer::{Decision, PARTIAL_BODY, Question};
 use crate::{
     http::{Head, is_framing, joined, value_of},
     record::{Reason, Record, Trouble},
 };
 
-const PARTIAL_BODY: &str = "x-envoy-auth-partial-body";
 const TO_REMOVE: &str = "x-envoy-auth-headers-to-remove";
 
 fn select(headers: &HeaderMap, wanted: &[Pattern], always: &[HeaderName]) -> HeaderMap {

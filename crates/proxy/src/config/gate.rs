@@ -97,8 +97,12 @@ impl Entry {
         self.http().unwrap_or_else(|| &NONE)
     }
 
+    pub(crate) fn relays_only_to(&self, upstream: &UpstreamId) -> bool {
+        matches!(&self.chain().handler, Handler::Tcp(tcp) if tcp.legs.iter().all(|(to, _)| to == upstream))
+    }
+
     pub(crate) fn closes(&self) -> bool {
-        matches!(&self.chain().handler, Handler::Tcp(tcp) if tcp.legs.iter().all(|(to, _)| *to == UpstreamId::BlackHole))
+        self.relays_only_to(&UpstreamId::BlackHole)
     }
 
     pub(crate) fn fixed_site(&self) -> Option<&Arc<Site>> {

@@ -3,7 +3,7 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use lateen_model::{
-    Direction, Handler, HttpServer, Inspection, Listener, Routes, UpstreamId,
+    Direction, HttpServer, Inspection, Listener, Routes, UpstreamId,
     evaluate::{Arrival, Opening},
 };
 use tokio::time::{sleep, timeout};
@@ -76,7 +76,7 @@ async fn greeting(silence: Duration, silent: impl FnOnce() -> Arc<Session>) -> O
 /// A port that is declared as HTTP is sniffed only for the sake of other addresses. Its services never speak first.
 fn is_for_http_service(session: &Session) -> bool {
     let (entry, destination) = (session.review().0, session.caller.destination);
-    let passes = matches!(&entry.chain().handler, Handler::Tcp(tcp) if tcp.legs.iter().all(|(to, _)| *to == UpstreamId::Passthrough));
+    let passes = entry.relays_only_to(&UpstreamId::Passthrough);
     let for_http = entry.gate.entry(Arrival { destination, opening: &Opening::Http });
     let Some(HttpServer { routes: Routes::Table(table), .. }) = for_http.http() else { return false };
     passes && session.shared.config().lists_address(table, destination.ip())

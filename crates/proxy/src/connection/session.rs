@@ -125,7 +125,7 @@ impl Session {
         if state.admission != self.shared.admission.load(Ordering::Acquire) {
             let config = self.shared.config();
             let standing = self.reconsider(&config, &mut state);
-            let at_best = if config.is_draining { Standing::Outdated } else { state.standing };
+            let at_best = if config.is_draining { Standing::Outdated } else { Standing::Current };
             (state.admission, state.standing) = (config.admission, standing.max(at_best).max(state.standing));
         }
         (state.entry.clone(), state.standing)

@@ -87,7 +87,7 @@ impl Exchange {
             let location = format!("https://{}{}", routed.authority, routed.target);
             return Err(Local::from(Reason::Direct.by(None)).with_status(301).with_header(header::LOCATION, location));
         }
-        let position = router.find(&*routed).ok_or(Trouble::from(Reason::NoRoute))?;
+        let position = router.find(&*routed).ok_or_else(|| Trouble::from(Reason::NoRoute))?;
         drop(routed);
         self.record.route = Some((site.clone(), position));
         let route = &host.routes[position];

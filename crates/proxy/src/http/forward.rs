@@ -13,7 +13,7 @@ use super::{
 use crate::{
     happens,
     record::{Reason, Record, Trouble},
-    upstream::{Counted, Upstream},
+    upstream::Upstream,
 };
 
 /// No caller waits for a mirror, so nothing else would end a call to one that hangs.
@@ -75,7 +75,7 @@ impl Rewriter<'_> {
 }
 
 pub(super) fn mirror(record: &Record, head: &Arc<Head>, upstream: Arc<Upstream>, timeout: Option<Duration>) {
-    let Some(counted): Option<Counted> = upstream.count_mirror() else { return };
+    let Some(counted) = upstream.count_mirror() else { return };
     let (session, head) = (record.session.clone(), head.clone());
     let send = move |body: Bytes| {
         tokio::spawn(async move {

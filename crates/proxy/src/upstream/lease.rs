@@ -7,11 +7,12 @@ use lateen_model::{HttpVersion, Tunnel};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{
-    Counted, Link, Member, Outcome, Upstream, Wish,
+    Link, Member, Outcome, Upstream, Wish,
     dial::{Dial, Purpose},
     http1::{Download, Http1},
     http2::Seat,
     lane::Connection,
+    limits::Counted,
 };
 use crate::{
     http::{Body, Head},
@@ -80,7 +81,7 @@ impl Lease {
         }
         let dial = Dial::new(spec, &self.member, wish, purpose);
         let lane = self.member.lanes.get(&dial.manner);
-        let mut trouble = Trouble::from(Reason::Reset);
+        let mut trouble = None;
         for _ in 0..=MAX_REDIALS {
             let connection = lane.connection(&dial, head.method.is_safe()).await?;
             let Some(body) = body() else { break };
@@ -93,17 +94,14 @@ impl Lease {
                         return Ok(Sent { response, link, upgraded: None });
                     }
                     Err(error) if is_unprocessed(&error) => {
-                        trouble = error;
+                        trouble = Some(error);
                         continue;
                     }
                     Err(error) => return Err(error),
                 },
-                Connection::Reused(connection) => (connection, body),
-                Connection::Fresh(pipe, link) => {
-                    (Box::pin(Http1::start(pipe, link, spec.preserve_header_case)).await?, body)
-                }
+                Connection::Reused(connection) => connection,
+                Connection::Fresh(pipe, link) => Box::pin(Http1::start(pipe, link, spec.preserve_header_case)).await?,
             };
-            let (connection, body) = connection;
             let link = connection.link.clone();
             match connection.send(head.to_http1(attempt_count, body)).await {
                 Ok((response, connection)) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
@@ -122,12 +120,12 @@ impl Lease {
                     if !is_unprocessed(&error) && !head.method.is_safe() {
                         return Err(error);
                     }
-                    trouble = error;
+                    trouble = Some(error);
                 }
                 Err(error) => return Err(error),
             }
         }
-        Err(trouble)
+        Err(trouble.unwrap_or_else(|| Reason::Reset.into()))
     }
 
     pub(crate) async fn open(mut self, wish: &Wish<'_>, tunnel: Option<&Tunnel>) -> Result<Stream, Trouble> {

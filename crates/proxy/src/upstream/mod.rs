@@ -22,7 +22,6 @@ pub(crate) use dial::Link;
 pub(crate) use health::Outcome;
 use lateen_model::{Address, Discovery, Endpoint, Endpoints, Families, Host, Text, UpstreamTls, native::Local};
 pub(crate) use lease::{Lease, Sending, Sent, Stream};
-pub(crate) use limits::Counted;
 use limits::Limits;
 use plan::Plan;
 pub(crate) use resolver::Resolver;
@@ -101,14 +100,14 @@ impl Upstream {
         if let UpstreamTls::Originate(settings) = &spec.tls {
             tls::warn_of_unsupported(&settings.parameters, &spec.id);
         }
-        let endpoints = endpoints.filter(|_| spec.discovery == Discovery::Registry);
+        let endpoints = endpoints.filter(|_| spec.has_endpoints_apart());
         let state = Mutex::new(State { endpoints, local, ..State::default() });
         Arc::new(Self { limits: Limits::new(&spec), spec, state })
     }
 
     /// Those that the control plane has sent.
     pub(crate) fn endpoints(&self) -> Option<Arc<Endpoints>> {
-        lock(&self.state).endpoints.clone().filter(|_| self.spec.discovery == Discovery::Registry)
+        lock(&self.state).endpoints.clone().filter(|_| self.spec.has_endpoints_apart())
     }
 
     pub(crate) fn set_endpoints(&self, endpoints: Arc<Endpoints>) {
