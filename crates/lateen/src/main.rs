@@ -4,6 +4,8 @@ mod agent;
 mod ca;
 mod capture;
 mod control;
+mod inject;
+mod install;
 mod proxy;
 mod up;
 mod validate;
@@ -32,6 +34,10 @@ enum Command {
     Control(Box<control::Args>),
     /// Run a command as a workload of the mesh that `lateen up` runs
     Exec(lateen_up::ExecOptions),
+    #[command(flatten)]
+    Inject(inject::Command),
+    #[command(flatten)]
+    Install(install::Command),
     /// Run the native proxy, as a sidecar or a gateway
     Proxy(proxy::Args),
     /// Run a whole mesh on this machine, from a folder of manifests
@@ -49,6 +55,8 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Capture(args) => capture::run(*args),
         Command::Control(args) => control::run(&args),
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
+        Command::Inject(command) => inject::run(command),
+        Command::Install(command) => install::run(command),
         Command::Up(options) => Ok(up::run(&options)),
         Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Proxy(args) => proxy::run(args),

@@ -1,0 +1,1 @@
+//! Installs, upgrades and removes a mesh, from the Helm charts.
