@@ -7,10 +7,14 @@ mod object;
 mod tokens;
 mod watch;
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    config::{Config, KubeConfigOptions, Kubeconfig},
+};
 use lateen_api::{Kind, Resource, ResourceId};
 use lateen_ca::TokenReviewer;
 use tokio::{sync::mpsc, task::JoinSet};
@@ -36,7 +40,33 @@ impl Cluster {
             }
             None => Config::incluster().context("this is not a pod in a cluster; give --config or --kubeconfig")?,
         };
+        Self::of(config)
+    }
+
+    /// The cluster that kubectl would talk to, given these flags.
+    pub async fn for_user(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
+        let read = async {
+            let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
+            Config::from_custom_kubeconfig(file, &options).await
+        };
+        Self::of(read.await.context("cannot find a cluster; set KUBECONFIG, or give --kubeconfig")?)
+    }
+
+    fn of(config: Config) -> Result<Self> {
         Ok(Self { address: config.cluster_url.to_string(), client: config.try_into()? })
+    }
+
+    pub fn client(&self) -> kube::Client {
+        self.client.clone()
+    }
+
+    /// A ConfigMap's data, if it exists.
+    pub async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<BTreeMap<String, String>>> {
+        let found = Api::<ConfigMap>::namespaced(self.client(), namespace).get_opt(name).await;
+        let found =
+            found.with_context(|| format!("cannot read the ConfigMap {namespace}/{name} at {}", self.address))?;
+        Ok(found.map(|map| map.data.unwrap_or_default()))
     }
 
     /// Accepts the tokens that the cluster has issued to pods, for one of the `audiences`.
@@ -54,7 +84,7 @@ impl Cluster {
         for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::MeshConfig) {
             changes.watches.spawn(watch::run(self.client.clone(), *kind, outbox.clone()));
         }
-        let (mut resources, mut lacking) = (std::collections::BTreeMap::new(), Vec::new());
+        let (mut resources, mut lacking) = (BTreeMap::new(), Vec::new());
         let mut unlisted = changes.watches.len();
         while unlisted > 0 {
             match changes.inbox.recv().await.context("the watches have stopped")? {

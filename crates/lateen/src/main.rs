@@ -3,6 +3,7 @@
 mod agent;
 mod ca;
 mod capture;
+mod cluster;
 mod control;
 mod inject;
 mod install;
