@@ -32,3 +32,6 @@ pub type Text = smol_str::SmolStr;
 
 /// Labels, annotations and other maps of strings.
 pub type Labels = std::collections::BTreeMap<Text, Text>;
+
+/// Configuration that is passed on to something else, unread.
+pub type JsonMap = serde_json::Map<String, serde_json::Value>;

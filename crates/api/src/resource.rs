@@ -73,6 +73,12 @@ kinds! {
     PeerAuthentication(istio::PeerAuthentication) = "PeerAuthentication",
     RequestAuthentication(istio::RequestAuthentication) = "RequestAuthentication",
     AuthorizationPolicy(istio::AuthorizationPolicy) = "AuthorizationPolicy",
+    ProxyConfig(istio::ProxyConfig) = "ProxyConfig",
+    EnvoyFilter(istio::EnvoyFilter) = "EnvoyFilter",
+    WorkloadGroup(istio::WorkloadGroup) = "WorkloadGroup",
+    Telemetry(istio::Telemetry) = "Telemetry",
+    WasmPlugin(istio::WasmPlugin) = "WasmPlugin",
+    TrafficExtension(istio::TrafficExtension) = "TrafficExtension",
     GatewayClass(gateway_api::GatewayClass) = "GatewayClass",
     KubeGateway(gateway_api::Gateway) = "Gateway",
     HttpRoute(gateway_api::HttpRoute) = "HTTPRoute",
@@ -99,7 +105,10 @@ impl Kind {
             VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
                 "networking.istio.io"
             }
+            ProxyConfig | EnvoyFilter | WorkloadGroup => "networking.istio.io",
             PeerAuthentication | RequestAuthentication | AuthorizationPolicy => "security.istio.io",
+            Telemetry => "telemetry.istio.io",
+            WasmPlugin | TrafficExtension => "extensions.istio.io",
             GatewayClass | KubeGateway | HttpRoute | GrpcRoute | ReferenceGrant => gateway_api::GROUP,
             EndpointSlice => "discovery.k8s.io",
             Workload => "apps",
@@ -111,14 +120,38 @@ impl Kind {
     pub fn versions(self) -> &'static [&'static str] {
         use Kind::*;
         match self {
-            VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | Sidecar => {
+            VirtualService | DestinationRule | Gateway | ServiceEntry | WorkloadEntry | WorkloadGroup | Sidecar => {
                 &["v1", "v1beta1", "v1alpha3"]
             }
+            ProxyConfig => &["v1beta1"],
+            EnvoyFilter => &["v1alpha3"],
+            Telemetry => &["v1", "v1alpha1"],
+            WasmPlugin | TrafficExtension => &["v1alpha1"],
             PeerAuthentication | RequestAuthentication | AuthorizationPolicy => &["v1", "v1beta1"],
             GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
             GrpcRoute | EndpointSlice | MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => &["v1"],
             Workload | ProxyDefaults => &["v1"],
         }
+    }
+
+    /// As URLs, RBAC and CRDs name it.
+    pub fn plural(self) -> String {
+        let name = self.name().to_ascii_lowercase();
+        match name.strip_suffix('y').filter(|stem| !stem.ends_with('a')) {
+            Some(stem) => format!("{stem}ies"),
+            None if name.ends_with('s') => format!("{name}es"),
+            None => format!("{name}s"),
+        }
+    }
+
+    pub fn is_istios(self) -> bool {
+        self.group().ends_with(".istio.io")
+    }
+
+    /// It is read and validated, but changes nothing, and each resource has a warning that says so.
+    pub fn is_inert(self) -> bool {
+        use Kind::*;
+        matches!(self, EnvoyFilter | WorkloadGroup | Telemetry | WasmPlugin | TrafficExtension)
     }
 
     pub fn is_namespaced(self) -> bool {

@@ -119,3 +119,43 @@ kind: EndpointSlice
 metadata: {name: addresses}
 addressType: IPv4
 endpoints: [{addresses: [10.0.0.1]}, {addresses: ["::1"]}] # error: endpoints[1].addresses[0]
+---
+apiVersion: networking.istio.io/v1alpha3
+kind: EnvoyFilter
+metadata: {name: patches}
+spec:
+  priority: -5
+  configPatches:
+    - {patch: {operation: REMOVE}} # error: spec.configPatches[0].applyTo
+    - {applyTo: CLUSTER, patch: {operation: MERGE}} # error: spec.configPatches[1].patch.value
+    - {applyTo: CLUSTER, patch: {operation: MERGE, value: [1]}} # error: spec.configPatches[2].patch.value
+    - {applyTo: CLUSTER, match: {listener: {}}, patch: {operation: REMOVE}} # error: spec.configPatches[3].match.listener
+    - applyTo: HTTP_FILTER
+      match:
+        proxy: {proxyVersion: "("} # error: spec.configPatches[4].match.proxy.proxyVersion
+        listener: {filterChain: {filter: {name: tcp, subFilter: {name: router}}}}
+        # error: spec.configPatches[4].match.listener.filterChain.filter.name
+      patch: {operation: REMOVE}
+---
+apiVersion: extensions.istio.io/v1alpha1
+kind: TrafficExtension
+metadata: {name: both}
+spec:
+  match: [{ports: [{number: 80}, {number: 80}]}] # error: spec.match[0].ports[1]
+  wasm: {url: "registry.example:5000/plugin@sha256:00", sha256: AB} # error: spec.wasm.sha256
+  lua: {inlineCode: "return"} # error: spec.lua
+---
+apiVersion: networking.istio.io/v1
+kind: WorkloadGroup
+metadata: {name: machines}
+spec:
+  template: {ports: {http: 0}} # error: spec.template.ports["http"]
+  probe: {periodSeconds: 5} # error: spec.probe
+---
+apiVersion: telemetry.istio.io/v1
+kind: Telemetry
+metadata: {name: traces}
+spec:
+  tracing:
+    - randomSamplingPercentage: 101 # error: spec.tracing[0].randomSamplingPercentage
+      customTags: {a: {literal: {value: a}, header: {name: a}}} # error: spec.tracing[0].customTags["a"].header

@@ -213,6 +213,14 @@ impl Checker {
         }
     }
 
+    /// Requires exactly one of the fields. `what` begins the sentence "... needs one".
+    pub(crate) fn one_of(&mut self, at: &FieldPath, what: &str, fields: &[(&'static str, bool)]) {
+        self.exclusive(at, fields);
+        let names: Vec<_> = fields.iter().map(|(name, _)| *name).collect();
+        let message = format!("{what} needs {}", crate::decode::one_of(&names));
+        self.require_content(fields.iter().any(|(_, is_set)| *is_set), at, &message);
+    }
+
     /// Refuses each field that is set. `when` ends the sentence "it cannot be set ...".
     pub(crate) fn forbid(&mut self, at: &FieldPath, when: &str, fields: &[(&'static str, bool)]) {
         for (name, is_set) in fields {

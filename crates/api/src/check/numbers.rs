@@ -17,6 +17,11 @@ pub(crate) fn within<T: PartialOrd + Display>(value: T, range: RangeInclusive<T>
     })
 }
 
+/// Istio keeps some counts in a signed number.
+pub(crate) fn int32(number: u32) -> Verdict {
+    within(number, 0..=i32::MAX.unsigned_abs())
+}
+
 pub(crate) fn port(number: u16) -> Verdict {
     ensure(number != 0, || Flaw::new("a port number from 1 to 65535 is required"))
 }
@@ -43,6 +48,10 @@ pub(crate) fn duration_or_zero(value: Duration) -> Verdict {
 pub(crate) fn length(text: &str, range: RangeInclusive<usize>) -> Verdict {
     ensure(text.len() >= *range.start(), || Flaw::new("the value cannot be empty"))?;
     ensure(text.len() <= *range.end(), || Flaw::new(format!("the value is longer than {} bytes", range.end())))
+}
+
+pub(crate) fn filled(text: &str) -> Verdict {
+    length(text, 1..=usize::MAX)
 }
 
 pub(crate) fn count(entries: usize, max: usize) -> Verdict {

@@ -11,7 +11,7 @@ use super::{Decode, Decoder, Dialect};
 use crate::kube::Bytes;
 use crate::time::parse_duration;
 use crate::tree::{Node, Value};
-use crate::{Segment, Severity, Text, Timestamp};
+use crate::{JsonMap, Segment, Severity, Text, Timestamp};
 
 impl Decode for Text {
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
@@ -34,7 +34,7 @@ impl Decode for bool {
     }
 }
 
-fn integer<T: TryFrom<i128>>(node: &Node, decoder: &mut Decoder, max: u64) -> Option<T> {
+fn integer<T: TryFrom<i128>>(node: &Node, decoder: &mut Decoder, min: i128, max: i128) -> Option<T> {
     let number = match &node.value {
         Value::Integer(number) => Some(*number),
         Value::Float(number) if number.fract() == 0.0 => Some(*number as i128),
@@ -43,20 +43,24 @@ fn integer<T: TryFrom<i128>>(node: &Node, decoder: &mut Decoder, max: u64) -> Op
         _ => None,
     };
     let Some(number) = number else { return decoder.expected("a whole number", node) };
-    let help = || Some(if number < 0 { "it cannot be negative".into() } else { format!("it can be at most {max}") });
-    T::try_from(number).ok().or_else(|| decoder.fail(format!("{number} is out of range"), help()))
+    let help = || match (number < 0, min) {
+        (true, 0) => "it cannot be negative".into(),
+        (true, _) => format!("it must be at least {min}"),
+        (false, _) => format!("it can be at most {max}"),
+    };
+    T::try_from(number).ok().or_else(|| decoder.fail(format!("{number} is out of range"), Some(help())))
 }
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl Decode for $type {
             fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
-                integer(node, decoder, <$type>::MAX.into())
+                integer(node, decoder, <$type>::MIN.into(), <$type>::MAX.into())
             }
         }
     )*};
 }
-integers!(u16, u32, u64);
+integers!(u16, u32, u64, i32);
 
 impl Decode for f64 {
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
@@ -173,6 +177,15 @@ impl<T: Decode + Default> Decode for BTreeMap<u16, T> {
 impl Decode for serde_json::Value {
     fn decode(node: &Node, _: &mut Decoder) -> Option<Self> {
         Some(to_json(node))
+    }
+}
+
+impl Decode for JsonMap {
+    fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
+        match to_json(node) {
+            serde_json::Value::Object(map) => Some(map),
+            _ => decoder.expected("a map", node),
+        }
     }
 }
 

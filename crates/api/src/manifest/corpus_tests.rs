@@ -123,7 +123,7 @@ fn scenario_manifest(title: &str, spec: &Value) -> Option<Value> {
     let mut spec = spec.as_object()?.clone();
     let beside = spec.remove("$beside");
     spec.retain(|key, _| !key.starts_with('$'));
-    let api_version = format!("{}/v1", kind.group()).trim_start_matches('/').to_string();
+    let api_version = format!("{}/{}", kind.group(), kind.versions()[0]).trim_start_matches('/').to_string();
     let metadata = json!({"namespace": namespace, "name": name});
     let mut manifest = json!({"apiVersion": api_version, "kind": kind.name(), "metadata": metadata, "spec": spec});
     manifest.as_object_mut()?.extend(beside.and_then(|fields| fields.as_object().cloned()).unwrap_or_default());

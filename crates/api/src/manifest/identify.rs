@@ -14,10 +14,10 @@ pub(super) enum Identity {
 
 /// Kinds of Istio and Gateway API that are not read, by group.
 const UNSUPPORTED: &[(&str, &[&str])] = &[
-    ("networking.istio.io", &["EnvoyFilter", "ProxyConfig", "WorkloadGroup"]),
+    ("networking.istio.io", &[]),
     ("security.istio.io", &[]),
-    ("telemetry.istio.io", &["Telemetry"]),
-    ("extensions.istio.io", &["TrafficExtension", "WasmPlugin"]),
+    ("telemetry.istio.io", &[]),
+    ("extensions.istio.io", &[]),
     (gateway_api::GROUP, &["BackendTLSPolicy", "ListenerSet", "TCPRoute", "TLSRoute", "UDPRoute"]),
 ];
 

@@ -31,6 +31,12 @@ pub(super) fn read(kind: Kind, node: &Node) -> Resource {
         Kind::PeerAuthentication => reader.custom(istio::peer_authentication),
         Kind::RequestAuthentication => reader.custom(istio::request_authentication),
         Kind::AuthorizationPolicy => reader.custom(istio::authorization_policy),
+        Kind::ProxyConfig => reader.custom(istio::proxy_config),
+        Kind::EnvoyFilter => reader.custom(istio::envoy_filter),
+        Kind::WorkloadGroup => reader.custom(istio::workload_group),
+        Kind::Telemetry => reader.custom(istio::telemetry),
+        Kind::WasmPlugin => reader.custom(istio::wasm_plugin),
+        Kind::TrafficExtension => reader.custom(istio::traffic_extension),
         Kind::GatewayClass => reader.custom(gateway_api::gateway_class),
         Kind::KubeGateway => reader.custom(gateway_api::gateway),
         Kind::HttpRoute => reader.defaulted(HttpRoute::fill_empty_matches, gateway_api::http_route),
@@ -67,7 +73,7 @@ impl<'a> Reader<'a> {
     pub(super) fn new(kind: Kind, node: &'a Node) -> Self {
         let mut decoder = Decoder::new(match kind.group() {
             crate::gateway_api::GROUP => Dialect::GatewayApi,
-            group if group.ends_with(".istio.io") => Dialect::Istio,
+            _ if kind.is_istios() => Dialect::Istio,
             _ => Dialect::Core,
         });
         let metadata = node.get("metadata").unwrap_or(node);
@@ -114,6 +120,8 @@ impl<'a> Reader<'a> {
         let mut checker = Checker::new(self.meta.namespace.clone(), self.decoder.problems);
         validate::metadata(&mut checker, self.kind, &self.meta);
         let spec = validate(&mut checker);
+        let no_effect = "this has no effect: lateen does not support this kind";
+        checker.warn_if(self.kind.is_inert(), &FieldPath::root(), "kind", no_effect);
         Object { meta: self.meta, spec, problems: checker.into_problems() }.into()
     }
 }

@@ -29,8 +29,8 @@ apiVersion: gateway.networking.k8s.io/v2
 kind: HTTPRoute
 metadata: {name: api}
 ---
-apiVersion: extensions.istio.io/v1alpha1
-kind: TrafficExtension
+apiVersion: gateway.networking.k8s.io/v1
+kind: UDPRoute
 metadata: {name: api}
 ---
 apiVersion: v1

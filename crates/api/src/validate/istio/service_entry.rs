@@ -103,13 +103,17 @@ fn endpoints(c: &mut Checker, at: &FieldPath, entry: &ServiceEntry) {
 }
 
 pub(crate) fn workload_entry(c: &mut Checker, at: &FieldPath, entry: &WorkloadEntry) {
+    let is_reachable = !entry.address.is_empty() || !entry.network.is_empty();
+    c.require(is_reachable, at, "address", "`address` is required, unless `network` is set");
+    workload_template(c, at, entry);
+}
+
+pub(super) fn workload_template(c: &mut Checker, at: &FieldPath, entry: &WorkloadEntry) {
     if let Some(path) = entry.address.strip_prefix(names::UNIX_PREFIX) {
         c.field(at, "address", names::socket_path(path));
         c.forbid(at, "for a Unix socket", &[("ports", !entry.ports.is_empty())]);
-    } else if entry.address.is_empty() {
-        c.require(!entry.network.is_empty(), at, "address", "`address` is required, unless `network` is set");
     } else {
-        c.field(at, "address", names::host_or_ip(&entry.address));
+        c.field(at, "address", if_set(&entry.address, names::host_or_ip));
     }
     c.field(at, "ports", numbers::count(entry.ports.len(), 128));
     for (name, port) in &entry.ports {
