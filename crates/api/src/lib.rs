@@ -7,6 +7,8 @@
 mod decode;
 
 mod check;
+#[cfg(test)]
+mod crd;
 pub mod gateway_api;
 pub mod istio;
 pub mod kube;
@@ -16,6 +18,7 @@ pub mod mesh;
 mod object;
 mod problem;
 mod resource;
+pub mod status;
 mod time;
 mod tree;
 mod validate;

@@ -1,4 +1,5 @@
 /// How a struct's field appears in a manifest.
+#[derive(Clone, Copy)]
 pub(crate) struct Field {
     /// The Rust name, which is also protobuf's unless `spelling` is set.
     pub(super) name: &'static str,
@@ -32,7 +33,7 @@ impl Field {
         }
     }
 
-    pub(super) fn json_name(&self) -> String {
+    pub(crate) fn json_name(&self) -> String {
         self.spelling.map_or_else(|| camel_case(self.name).collect(), String::from)
     }
 }

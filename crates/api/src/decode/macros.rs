@@ -1,3 +1,11 @@
+/// Gives an implementation of `Decode` its `SHAPE`.
+macro_rules! shape {
+    ($($variant:tt)*) => {
+        #[cfg(test)]
+        const SHAPE: $crate::decode::Shape = $crate::decode::Shape::$($variant)*;
+    };
+}
+
 /// Declares structs that decode from a map. A field is written
 /// `[#[doc]] pub name [as "jsonName"]: Type [= default] [=> required | non_empty],`.
 /// Its JSON name is its name in camel case.
@@ -22,6 +30,10 @@ macro_rules! records {
         }
 
         impl $crate::decode::Decode for $name {
+            shape!(Record(&[$(
+                ($crate::decode::Field::new(stringify!($field)) $(.spelt($json))?, <$type as $crate::decode::Decode>::SHAPE),
+            )*]));
+
             #[allow(unused_mut, unused_variables, reason = "a struct may have no fields")]
             fn decode(node: &$crate::tree::Node, decoder: &mut $crate::decode::Decoder) -> Option<Self> {
                 use $crate::decode::Field;
@@ -64,6 +76,8 @@ macro_rules! enums {
         }
 
         impl $crate::decode::Decode for $name {
+            shape!(Choice(&[$first_text, $($text,)*]));
+
             fn decode(node: &$crate::tree::Node, decoder: &mut $crate::decode::Decoder) -> Option<Self> {
                 let position = decoder.choice(node, &[$first_text, $($text,)*])?;
                 [Self::$first, $(Self::$variant,)*].get(position).copied()

@@ -5,14 +5,22 @@
 #[macro_use]
 mod macros;
 mod field;
+#[cfg(test)]
+mod shape;
 mod values;
 
 pub(crate) use field::{Field, same_field};
+#[cfg(test)]
+pub(crate) use shape::Shape;
 
 use crate::tree::{Node, Value};
 use crate::{FieldPath, Problem, Segment, Severity, Text};
 
 pub(crate) trait Decode: Sized {
+    /// For generating CRDs, which a test does.
+    #[cfg(test)]
+    const SHAPE: Shape = Shape::Any;
+
     /// Returns `None` only after reporting why.
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self>;
 }

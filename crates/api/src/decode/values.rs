@@ -14,6 +14,8 @@ use crate::tree::{Node, Value};
 use crate::{JsonMap, Segment, Severity, Text, Timestamp};
 
 impl Decode for Text {
+    shape!(Text);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         match &node.value {
             Value::String(text) => Some(text.clone()),
@@ -23,6 +25,8 @@ impl Decode for Text {
 }
 
 impl Decode for bool {
+    shape!(Bool);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         // kubectl reads YAML 1.1, which has more words for a boolean.
         match (&node.value, node.as_str()) {
@@ -54,6 +58,8 @@ fn integer<T: TryFrom<i128>>(node: &Node, decoder: &mut Decoder, min: i128, max:
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl Decode for $type {
+            shape!(Integer { min: <$type>::MIN as i128, max: <$type>::MAX as i128 });
+
             fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
                 integer(node, decoder, <$type>::MIN.into(), <$type>::MAX.into())
             }
@@ -63,6 +69,8 @@ macro_rules! integers {
 integers!(u16, u32, u64, i32);
 
 impl Decode for f64 {
+    shape!(Number);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         let number = match &node.value {
             Value::Integer(number) => Some(*number as f64),
@@ -85,6 +93,8 @@ fn parsed<T>(node: &Node, decoder: &mut Decoder, what: &str, example: &str, pars
 }
 
 impl Decode for Duration {
+    shape!(Text);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         if node.as_str().is_some_and(|text| text.starts_with('-')) {
             return decoder.fail("a duration cannot be negative", None);
@@ -101,18 +111,24 @@ impl Decode for Duration {
 }
 
 impl Decode for Timestamp {
+    shape!(Text);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         parsed(node, decoder, "a time", "`2026-01-31T09:30:00Z`", Timestamp::parse)
     }
 }
 
 impl Decode for IpAddr {
+    shape!(Text);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         parsed(node, decoder, "an IP address", "`10.0.0.1` or `fd00::1`", |text| text.parse().ok())
     }
 }
 
 impl Decode for Bytes {
+    shape!(Text);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         const CONFIG: GeneralPurposeConfig = GeneralPurposeConfig::new()
             .with_decode_padding_mode(DecodePaddingMode::Indifferent)
@@ -125,12 +141,17 @@ impl Decode for Bytes {
 }
 
 impl<T: Decode> Decode for Option<T> {
+    #[cfg(test)]
+    const SHAPE: super::Shape = T::SHAPE;
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         T::decode(node, decoder).map(Some)
     }
 }
 
 impl<T: Decode + Default> Decode for Vec<T> {
+    shape!(List(&T::SHAPE));
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         let Value::List(items) = &node.value else { return decoder.expected("a list", node) };
         let item = |(index, item)| decoder.within(Segment::Index(index), |decoder| T::decode(item, decoder));
@@ -160,12 +181,16 @@ fn map<K: Ord, T: Decode + Default>(
 }
 
 impl<T: Decode + Default> Decode for BTreeMap<Text, T> {
+    shape!(Map(&T::SHAPE));
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         map(node, decoder, |key, _| Some(key.clone()))
     }
 }
 
 impl<T: Decode + Default> Decode for BTreeMap<u16, T> {
+    shape!(Map(&T::SHAPE));
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         map(node, decoder, |key, decoder| {
             let port = key.parse().ok().filter(|port| *port != 0);
@@ -181,6 +206,8 @@ impl Decode for serde_json::Value {
 }
 
 impl Decode for JsonMap {
+    shape!(AnyMap);
+
     fn decode(node: &Node, decoder: &mut Decoder) -> Option<Self> {
         match to_json(node) {
             serde_json::Value::Object(map) => Some(map),

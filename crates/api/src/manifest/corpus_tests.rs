@@ -9,12 +9,12 @@ use super::{Documents, parse};
 use crate::Kind;
 use crate::decode::{Decode, Decoder, Dialect};
 
-fn repository() -> PathBuf {
+pub(crate) fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
 /// The YAML files under a folder of the corpus, or none if it is absent.
-fn corpus(folder: &str) -> Vec<PathBuf> {
+pub(crate) fn corpus(folder: &str) -> Vec<PathBuf> {
     let folder = repository().join("../shared/corpus").join(folder);
     if !folder.is_dir() {
         eprintln!("skipped: {} is absent", folder.display());
@@ -30,7 +30,7 @@ fn yaml_files(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-fn documents(path: &Path) -> Vec<Value> {
+pub(crate) fn documents(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap();
     let mut documents = Documents::new(&text);
     let nodes = std::iter::from_fn(|| documents.next().unwrap());

@@ -2,7 +2,7 @@
 
 mod core_kinds;
 #[cfg(test)]
-mod corpus_tests;
+pub(crate) mod corpus_tests;
 mod identify;
 mod mesh_config;
 mod object;
