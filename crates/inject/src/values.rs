@@ -266,6 +266,9 @@ impl<'de> Deserialize<'de> for Selector {
 
         let Written { match_labels, match_expressions } = Written::deserialize(deserializer)?;
         let requirement = |Expression { key, operator, values }| Requirement { key, operator, values };
-        Ok(Self(LabelSelector { match_labels, match_expressions: match_expressions.into_iter().map(requirement).collect() }))
+        Ok(Self(LabelSelector {
+            match_labels,
+            match_expressions: match_expressions.into_iter().map(requirement).collect(),
+        }))
     }
 }
