@@ -3,13 +3,17 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use lateen_node::agent::{self, Environment, Flags, Host, Role, Settings};
+use lateen_node::agent::{self, Environment, Flags, Host, Role, Settings, hooks};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Args {
+    #[command(subcommand)]
+    hook: Option<Hook>,
     #[arg(value_enum, default_value = "sidecar")]
     role: RoleName,
     /// The pod's DNS domain [default: NAMESPACE.svc.cluster.local]
@@ -32,6 +36,27 @@ pub(crate) struct Args {
     log_level: String,
 }
 
+#[derive(clap::Subcommand)]
+enum Hook {
+    /// Wait until this pod's proxy is ready
+    Wait {
+        #[command(flatten)]
+        status: StatusPort,
+        /// When to give up
+        #[arg(long, default_value_t = 60, value_name = "SECONDS")]
+        timeout: u64,
+    },
+    /// Have this pod's proxy ask its callers to leave
+    Drain(StatusPort),
+}
+
+#[derive(clap::Args)]
+struct StatusPort {
+    /// The agent's status port
+    #[arg(long, default_value_t = 15020)]
+    port: u16,
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum RoleName {
     /// Beside an application
@@ -41,6 +66,9 @@ enum RoleName {
 }
 
 pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(hook) = args.hook {
+        return run_hook(&hook).map(|()| ExitCode::SUCCESS);
+    }
     // Istio writes levels as `scope:level`, and only its default scope has a meaning here.
     let mut levels = args.log_level.split(',').map(|level| level.trim_start_matches("default:"));
     let level = levels.find(|level| !level.contains(':')).unwrap_or("info");
@@ -60,6 +88,14 @@ pub(crate) fn run(args: Args) -> anyhow::Result<ExitCode> {
         native: None,
     };
     serve(Settings::read(flags, Environment::of_process())?, None)
+}
+
+fn run_hook(hook: &Hook) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    match hook {
+        Hook::Wait { status, timeout } => runtime.block_on(hooks::wait(status.port, Duration::from_secs(*timeout))),
+        Hook::Drain(status) => runtime.block_on(hooks::drain(status.port)),
+    }
 }
 
 pub(crate) fn serve(settings: Settings, host: Option<Host>) -> anyhow::Result<ExitCode> {

@@ -26,9 +26,9 @@ pub(crate) struct Args {
     /// A folder with cert-chain.pem, key.pem and root-cert.pem, to use in place of the CA
     #[arg(long, value_name = "DIR")]
     certs: Option<PathBuf>,
-    /// Threads for traffic [default: the ProxyConfig's concurrency, or 2]
+    /// Threads for traffic, or 0 for one on each core [default: the ProxyConfig's concurrency, or 2]
     #[arg(long, value_name = "N")]
-    workers: Option<NonZeroUsize>,
+    workers: Option<u32>,
     /// The pod's DNS domain [default: NAMESPACE.svc.cluster.local]
     #[arg(long)]
     domain: Option<String>,
@@ -69,9 +69,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     let settings = Settings::read(flags, Environment::of_process())?;
     let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let configured = settings.concurrency().map(|count| if count == 0 { cores } else { count as usize });
-    let workers =
-        start_workers(args.workers.map(NonZeroUsize::get).or(configured).unwrap_or(cores.min(DEFAULT_WORKERS)))?;
+    let configured =
+        args.workers.or(settings.concurrency()).map(|count| if count == 0 { cores } else { count as usize });
+    let workers = start_workers(configured.unwrap_or(cores.min(DEFAULT_WORKERS)))?;
     crate::agent::serve(settings, Some(Host { workers, log_filter: Box::new(Filter(handle)) }))
 }
 

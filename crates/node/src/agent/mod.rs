@@ -7,6 +7,7 @@ mod control_plane;
 mod dns;
 mod envoy;
 mod files;
+pub mod hooks;
 mod identity;
 mod native;
 mod node;
@@ -46,6 +47,7 @@ struct Agent {
     /// `None` until the control plane has sent it.
     names: watch::Sender<Option<dns::Names>>,
     phase: watch::Sender<Phase>,
+    scrapes: status::ScrapeCounts,
 }
 
 /// Runs until Envoy exits, or until `stop` resolves and the proxy has been drained.
@@ -60,6 +62,7 @@ pub async fn run(settings: Settings, host: Option<Host>, stop: impl Future<Outpu
         control_plane: ControlPlane::default(),
         names: watch::Sender::default(),
         phase: watch::Sender::default(),
+        scrapes: status::ScrapeCounts::default(),
     });
     let mut services = JoinSet::new();
     start_services(&agent, &mut services)?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use lateen_api::mesh::ProxyConfig;
+use lateen_handoff::proxy_config::Fields;
 use lateen_xds::{Locality, Node};
 use prost_types::value::Kind;
 use serde_json::{Map, Value, json};
@@ -19,7 +20,7 @@ pub(super) fn describe(
     domain: &str,
     environment: &Environment,
     proxy: &ProxyConfig,
-    proxy_fields: Map<String, Value>,
+    proxy_fields: &Fields,
 ) -> Result<Value> {
     let mut metadata = json!({
         "CLUSTER_ID": "Kubernetes",
@@ -54,7 +55,7 @@ pub(super) fn describe(
     metadata["ANNOTATIONS"] = annotations;
     // One that is sent stands in for the mesh's `defaultConfig`, which a proxy that was given none is to follow.
     if !proxy_fields.is_empty() {
-        metadata["PROXY_CONFIG"] = proxy_fields.into();
+        metadata["PROXY_CONFIG"] = proxy_fields.to_json();
     }
     let kind = match role {
         Role::Sidecar => "sidecar",

@@ -4,6 +4,7 @@ mod options;
 mod rules;
 mod system;
 
-pub use options::{Dns, Interface, InvalidOption, List, Mode, Options, PortRange, Range, Selection, account_id};
+pub use lateen_handoff::capture::{Interface, List, PortRange, Range, Selection};
+pub use options::{Dns, Mode, Options, account_id};
 pub use rules::{removal, ruleset};
 pub use system::{Error, Namespace};

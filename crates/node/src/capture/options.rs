@@ -1,10 +1,11 @@
-//! What to capture. Every value is parsed into a type whose printed form is safe inside a rule.
+//! What to capture.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::str::FromStr;
 
-use ipnet::{IpNet, Ipv4Net};
+use ipnet::Ipv4Net;
+use lateen_handoff::InvalidOption;
+use lateen_handoff::capture::{Interface, PortRange, Range, Selection};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -76,17 +77,6 @@ impl Default for Options {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{text:?} is not {expected}")]
-pub struct InvalidOption {
-    text: String,
-    expected: &'static str,
-}
-
-fn invalid(text: &str, expected: &'static str) -> InvalidOption {
-    InvalidOption { text: text.into(), expected }
-}
-
 /// How inbound connections reach the proxy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -102,122 +92,23 @@ impl FromStr for Mode {
         match text {
             "" | "REDIRECT" => Ok(Self::Redirect),
             "TPROXY" => Ok(Self::Tproxy),
-            _ => Err(invalid(text, "REDIRECT or TPROXY")),
+            _ => Err(InvalidOption::new(text, "REDIRECT or TPROXY")),
         }
-    }
-}
-
-/// Values between commas, or none.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct List<T>(pub Vec<T>);
-
-impl<T: FromStr> FromStr for List<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-        items.map(str::parse).collect::<Result<_, _>>().map(Self)
-    }
-}
-
-/// `*`, or a list.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Selection<T> {
-    All,
-    Only(Vec<T>),
-}
-
-impl<T: FromStr> FromStr for Selection<T> {
-    type Err = T::Err;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        if text.trim() == "*" { Ok(Self::All) } else { text.parse().map(|List(items)| Self::Only(items)) }
-    }
-}
-
-/// `80`, `8000-8010` or, as iptables writes it, `8000:8010`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PortRange {
-    first: u16,
-    last: u16,
-}
-
-impl FromStr for PortRange {
-    type Err = InvalidOption;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
-        match (first.parse(), last.parse()) {
-            (Ok(first), Ok(last)) if first <= last => Ok(Self { first, last }),
-            _ => Err(invalid(text, "a port or a range of ports")),
-        }
-    }
-}
-
-impl fmt::Display for PortRange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.first == self.last { write!(f, "{}", self.first) } else { write!(f, "{}-{}", self.first, self.last) }
-    }
-}
-
-/// A range in CIDR form, or one address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range(pub(super) IpNet);
-
-impl FromStr for Range {
-    type Err = InvalidOption;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let range = text.parse::<IpNet>().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
-        range.map(|range| Self(range.trunc())).ok_or_else(|| invalid(text, "an address range"))
-    }
-}
-
-/// An interface's name. With a final `+`, as in iptables, every name that starts so.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Interface(String);
-
-impl FromStr for Interface {
-    type Err = InvalidOption;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const MAX_LENGTH: usize = 15;
-        let stem = text.strip_suffix('+').unwrap_or(text);
-        let is_plain = stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-        if is_plain && !stem.is_empty() && text.len() <= MAX_LENGTH {
-            Ok(Self(text.replace('+', "*")))
-        } else {
-            Err(invalid(text, "an interface's name"))
-        }
-    }
-}
-
-impl fmt::Display for Interface {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\"", self.0)
     }
 }
 
 /// A number, or the id that a name has in the text of `/etc/passwd` or `/etc/group`.
 pub fn account_id(name: &str, database: &str) -> Result<u32, InvalidOption> {
     let listed = || database.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')?.split(':').nth(1));
-    name.parse().ok().or_else(|| listed()?.parse().ok()).ok_or_else(|| invalid(name, "a known user or group"))
+    name.parse()
+        .ok()
+        .or_else(|| listed()?.parse().ok())
+        .ok_or_else(|| InvalidOption::new(name, "a known user or group"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn text_that_could_alter_a_rule_is_refused() {
-        for text in ["a\" accept", "a;b", "a\nb", "a b", "$x", "*", "+", "a+b", "a}", "sixteen-letters0"] {
-            assert!(text.parse::<Interface>().is_err(), "{text}");
-        }
-        for text in ["80 accept", "65536", "9-1", "-1", "http", "80,*"] {
-            assert!(text.parse::<Selection<PortRange>>().is_err(), "{text}");
-        }
-        assert!("10.0.0.0/33".parse::<Range>().is_err());
-    }
 
     #[test]
     fn accounts_are_numbers_or_names() {

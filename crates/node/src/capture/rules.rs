@@ -175,7 +175,7 @@ fn towards(ranges: impl Iterator<Item = Range>) -> Vec<String> {
 
 /// One by one, since older kernels have no wildcards in a set.
 fn interfaces(key: &str, names: &[Interface]) -> Vec<String> {
-    names.iter().map(|name| format!("{key} {name}")).collect()
+    names.iter().map(|name| format!("{key} \"{}\"", name.to_string().replace('+', "*"))).collect()
 }
 
 /// Nothing for an empty list, which nft cannot spell.

@@ -1,18 +1,13 @@
 //! Envoy's administration port: readiness and draining.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, ensure};
-use http::{Method, Request, header};
-use http_body_util::{BodyExt, Limited};
-use tokio::net::TcpStream;
+use anyhow::{Context, Result};
+use http::Method;
 
-use crate::agent::status::send_request;
+use crate::agent::status::call_within_pod;
 use crate::agent::{Role, Settings};
 
-const TIMEOUT: Duration = Duration::from_secs(5);
-const MAX_BODY_BYTES: usize = 16 << 20;
 const IDLE_POLL: Duration = Duration::from_secs(1);
 /// An Envoy that fails to answer this often in a row is not serving anyone either.
 const MAX_FAILED_POLLS: u32 = 5;
@@ -67,17 +62,7 @@ fn open_connections(stats: &str, own_ports: [u16; 2]) -> u64 {
 }
 
 async fn call(settings: &Settings, method: Method, path: &str) -> Result<String> {
-    let address = SocketAddr::new(settings.pod.loopback(), settings.proxy.proxy_admin_port);
-    let exchange = async {
-        let request = Request::builder().method(method).uri(path).header(header::HOST, "localhost").body(())?;
-        let (response, _connection) = send_request(TcpStream::connect(address).await?, request).await?;
-        let (head, body) = response.into_parts();
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(Error::from_boxed)?.to_bytes();
-        let body = String::from_utf8_lossy(&body);
-        ensure!(head.status.is_success(), "Envoy says {}", body.trim());
-        Ok(body.into_owned())
-    };
-    tokio::time::timeout(TIMEOUT, exchange).await.context("Envoy does not answer")?
+    call_within_pod(settings.proxy.proxy_admin_port, method, path).await.context("Envoy")
 }
 
 #[cfg(test)]

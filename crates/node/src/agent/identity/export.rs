@@ -19,6 +19,7 @@ pub(crate) async fn export(agent: Arc<Agent>, folder: PathBuf, holder: Holder) {
     let settings = &agent.settings;
     let has_reader = settings.proxyless_bootstrap.is_some();
     let until_read = if has_reader { proxyless::refresh_interval(settings) + READING_TIME } else { Duration::ZERO };
+    let key_mode = if settings.certificates.shares_key { PUBLIC } else { PRIVATE };
     let mut changes = agent.store.changes();
     changes.mark_changed();
     let mut unread = JoinSet::new();
@@ -28,7 +29,7 @@ pub(crate) async fn export(agent: Arc<Agent>, folder: PathBuf, holder: Holder) {
             Ok(()) = changes.changed() => {
                 let Some(identity) = changes.borrow_and_update().clone() else { continue };
                 let (generation, roots) = (identity.generation, identity.roots_pem(settings));
-                if let Err(error) = write(folder.clone(), identity, roots).await {
+                if let Err(error) = write(folder.clone(), identity, roots, key_mode).await {
                     tracing::error!(%error, "cannot write the certificates to {}", folder.display());
                     tokio::time::sleep(RETRY).await;
                     changes.mark_changed();
@@ -44,10 +45,10 @@ pub(crate) async fn export(agent: Arc<Agent>, folder: PathBuf, holder: Holder) {
     }
 }
 
-async fn write(folder: PathBuf, identity: Arc<Identity>, roots: String) -> io::Result<()> {
+async fn write(folder: PathBuf, identity: Arc<Identity>, roots: String, key_mode: u32) -> io::Result<()> {
     let write = move || {
         let (chain, key) = (&identity.certificate.chain_pem, &identity.certificate.key_pem);
-        let contents = [(KEY_FILE, &key[..], PRIVATE), (CHAIN_FILE, chain, PUBLIC), (ROOTS_FILE, &roots, PUBLIC)];
+        let contents = [(KEY_FILE, &key[..], key_mode), (CHAIN_FILE, chain, PUBLIC), (ROOTS_FILE, &roots, PUBLIC)];
         files::replace_together(&folder, &contents)
     };
     tokio::task::spawn_blocking(write).await?

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use lateen_api::mesh::ProxyConfig;
+use lateen_handoff::{probes, scrape};
 use serde_json::Value;
 
 pub use environment::Environment;
@@ -21,18 +22,17 @@ pub(super) use pod::Pod;
 
 use super::control_plane::Target;
 use super::identity::{KeyKind, ROOTS_FILE, Roots};
-use super::status::Probes;
+use super::status::parse_probes;
 use super::{files, node};
 use crate::ResolvConf;
 
 /// Istio's variables for what this agent does not do.
-const WITHOUT_EFFECT: [&str; 8] = [
+const WITHOUT_EFFECT: [&str; 7] = [
     "CREDENTIAL_FETCHER_TYPE",
     "ENVOY_SECURE_MERGED_METRICS_PORT",
     "ENVOY_SECURE_METRICS_PORT",
     "ISTIO_BOOTSTRAP",
     "ISTIO_META_CERT_SIGNER",
-    "ISTIO_PROMETHEUS_ANNOTATIONS",
     "PEER_METADATA_DISCOVERY",
     "XDS_AUTH_PROVIDER",
 ];
@@ -83,7 +83,9 @@ pub struct Settings {
     pub(super) envoy: Envoy,
     pub(super) native: Option<native::Native>,
     pub(super) dns: Option<Dns>,
-    pub(super) probes: Probes,
+    pub(super) probes: probes::Probes,
+    /// Where the application serves its metrics.
+    pub(super) scrape_targets: Vec<scrape::Target>,
     /// Where to write a gRPC application's bootstrap.
     pub(super) proxyless_bootstrap: Option<PathBuf>,
     pub(super) warnings: Vec<String>,
@@ -102,6 +104,8 @@ pub(super) struct Certificates {
     /// A folder with the certificates to use, in place of the CA's.
     pub(super) mounted: Option<PathBuf>,
     pub(super) output: Option<PathBuf>,
+    /// In a pod, the written key is for the containers that mount its folder, whatever users they run as.
+    pub(super) shares_key: bool,
 }
 
 pub(super) struct Envoy {
@@ -153,7 +157,7 @@ impl Settings {
 
         let domain = flags.domain.unwrap_or_else(|| format!("{}.svc.cluster.local", pod.namespace));
         let default_socket = || "./var/run/secrets/workload-spiffe-uds/socket".into();
-        let probes = Probes::parse(environment.get("ISTIO_KUBE_APP_PROBERS").unwrap_or("{}"));
+        let probes = parse_probes(environment.get(probes::VARIABLE).unwrap_or("{}"));
         let extra_roots = Some(proxy.ca_certificates_pem.join("\n")).filter(|pem| !pem.is_empty());
         Ok(Self {
             extra_roots: extra_roots
@@ -162,13 +166,15 @@ impl Settings {
                 .context("cannot use caCertificatesPem")?,
             role: flags.role,
             warnings: warnings.collect(),
-            node: node::describe(flags.role, &pod, &domain, environment, &proxy, fields)?,
+            node: node::describe(flags.role, &pod, &domain, environment, &proxy, &fields)?,
             cluster_id: environment.text("ISTIO_META_CLUSTER_ID", "Kubernetes"),
             token_file: environment.text("LATEEN_TOKEN_FILE", "./var/run/secrets/tokens/istio-token").into(),
             system_roots: system_roots(environment),
             sds_socket: environment.path("LATEEN_SDS_SOCKET").unwrap_or_else(default_socket),
             dns: Dns::read(environment, &pod)?,
-            probes: probes.context("cannot use ISTIO_KUBE_APP_PROBERS")?,
+            probes: probes.with_context(|| format!("cannot use {}", probes::VARIABLE))?,
+            scrape_targets: scrape_targets(environment, &proxy)
+                .with_context(|| format!("cannot use {}", scrape::VARIABLE))?,
             pod,
             domain,
             proxy,
@@ -208,6 +214,7 @@ impl Certificates {
             provisioned: environment.path("PROV_CERT"),
             mounted: mounted_folder(environment)?,
             output: environment.path("OUTPUT_CERTS"),
+            shares_key: environment.get("KUBERNETES_SERVICE_HOST").is_some(),
         })
     }
 }
@@ -255,6 +262,11 @@ impl Dns {
             asks_in_parallel: environment.switch("DNS_FORWARD_PARALLEL")?,
         }))
     }
+}
+
+fn scrape_targets(environment: &Environment, proxy: &ProxyConfig) -> Result<Vec<scrape::Target>> {
+    let Some(json) = environment.get(scrape::VARIABLE) else { return Ok(Vec::new()) };
+    Ok(serde_json::from_str::<scrape::Annotations>(json)?.targets(proxy.status_port)?)
 }
 
 fn mounted_folder(environment: &Environment) -> Result<Option<PathBuf>> {

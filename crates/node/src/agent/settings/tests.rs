@@ -56,6 +56,7 @@ fn a_bad_value_is_an_error_that_names_it() {
         ("ISTIO_METAJSON_X", "{"),
         ("ISTIO_KUBE_APP_PROBERS", r#"{"/quitquitquit": {"tcpSocket": {"port": 1}}}"#),
         ("ISTIO_KUBE_APP_PROBERS", r#"{"/app-health/a/livez": {}}"#),
+        ("ISTIO_PROMETHEUS_ANNOTATIONS", r#"{"port": "015000"}"#),
     ] {
         let error = read(folder.path(), &[(name, value)]).err().unwrap();
         assert!(error.to_string().contains(name), "{error}");

@@ -1,6 +1,7 @@
-//! The status port: readiness, the application's probes, and the pod's own requests to drain and quit.
+//! The status port: readiness, the application's probes, metrics, and the pod's own requests to drain and quit.
 
 mod client;
+mod metrics;
 mod probes;
 
 use std::convert::Infallible;
@@ -10,14 +11,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use http::request::Parts;
 use http::{Method, Request, Response, StatusCode};
+use http_body_util::Either;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use lateen_handoff::scrape::MERGED_PATH;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-pub(super) use client::send_request;
-pub(super) use probes::Probes;
+pub(super) use client::call_within_pod;
+pub(super) use metrics::Counts as ScrapeCounts;
+pub(super) use probes::parse as parse_probes;
 
 use super::{Agent, envoy, native, serve};
 
@@ -66,8 +70,12 @@ pub(super) fn start(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()
 async fn connection(agent: Arc<Agent>, socket: TcpStream, client: IpAddr, scope: Scope) {
     let agent = &agent;
     let service = service_fn(|request: Request<_>| async move {
-        let (status, text) = answer(agent, &request.into_parts().0, client, scope).await;
-        let mut response = Response::new(text);
+        let (request, _) = request.into_parts();
+        if scope == Scope::Everything && request.uri.path() == MERGED_PATH {
+            return Ok(metrics::merged(agent.clone(), &request).await.map(Either::Right));
+        }
+        let (status, text) = answer(agent, &request, client, scope).await;
+        let mut response = Response::new(Either::Left(text));
         *response.status_mut() = status;
         Ok::<_, Infallible>(response)
     });
@@ -97,9 +105,10 @@ async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) ->
         }
         "/drain" => verdict(drain(agent).await.map(|()| StatusCode::OK), StatusCode::INTERNAL_SERVER_ERROR),
         path => match agent.settings.probes.get(path) {
-            Some(probe) => {
-                verdict(probe.run(agent.settings.pod.ip, &request.headers).await, StatusCode::INTERNAL_SERVER_ERROR)
-            }
+            Some(probe) => verdict(
+                probes::run(probe, agent.settings.pod.ip, &request.headers).await,
+                StatusCode::INTERNAL_SERVER_ERROR,
+            ),
             None => empty(StatusCode::NOT_FOUND),
         },
     }
