@@ -4,6 +4,7 @@ mod codegen;
 mod e2e;
 mod fuzz;
 mod hop;
+mod image;
 mod lint;
 mod setup;
 mod shell;
@@ -25,6 +26,7 @@ usage: cargo xtask COMMAND
   scale ARGS       measure a release build under a fleet of sidecars
   footprint ARGS   measure the native proxy's memory in a large mesh
   hop [ROUNDS]     compare the cost of one hop with Envoy's and HAProxy's (needs root)
+  image [ARGS]     make the container images, as OCI archives in target/images
   fuzz NAME SECS   fuzz a parser: path, proxy_protocol or sniff
   codegen          generate the wire types again";
 
@@ -51,6 +53,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["footprint", rest @ ..] => setup::for_benchmarks().and_then(|()| test::pass_through(test::FOOTPRINT, rest)),
         ["hop"] => hop::run(hop::ROUNDS),
         ["hop", rounds] => hop::run(rounds.parse()?),
+        ["image", rest @ ..] => image::run(rest),
         ["fuzz", name, seconds] => fuzz::run(name, seconds),
         ["codegen"] => codegen::run(&[]),
         ["help" | "--help" | "-h"] => {
