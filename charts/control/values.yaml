@@ -45,7 +45,7 @@ pilot: {}
 
 # A name under the hub or, if it has a slash, a whole reference.
 image: lateen
-# Only without the autoscaler.
+# The autoscaler never goes below it.
 replicaCount: 1
 autoscaleEnabled: true
 autoscaleMin: 1

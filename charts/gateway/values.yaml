@@ -19,7 +19,7 @@ service:
   loadBalancerIP: ""
   loadBalancerSourceRanges: []
 
-# Only without the autoscaler.
+# The autoscaler never goes below it.
 replicaCount: 1
 autoscaling:
   enabled: true

@@ -3,7 +3,8 @@ use anyhow::{Result, bail};
 use crate::shell::{Run, command, root, target};
 use crate::{codegen, setup};
 
-const SHELL_SCRIPTS: &[&str] = &[".ci/run", crate::hop::SCRIPT];
+const SHELL_SCRIPTS: &[&str] = &[".ci/run", crate::hop::SCRIPT, setup::KUBE_LAB];
+const CHARTS: [&str; 3] = ["charts/base", "charts/control", "charts/gateway"];
 
 /// Runs every check, so that one run shows all that is wrong.
 pub(crate) fn run() -> Result<()> {
@@ -23,6 +24,7 @@ pub(crate) fn run() -> Result<()> {
         python(&["ruff", "format", "--check"]),
         python(&["mypy"]),
         command("shellcheck").args(SHELL_SCRIPTS).run(),
+        command("helm").args(["lint", "--strict", "--quiet"]).args(CHARTS).run(),
         command("go").args(["vet", "./..."]).current_dir(root().join("tests/meshcheck/fleet")).run(),
         codegen::run(&["--check"]),
     ];

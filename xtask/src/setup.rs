@@ -31,7 +31,7 @@ const FOR_BENCHMARKS: &[Package] = &[
     ("command -v wrk", "wrk"),
 ];
 const REQUIREMENTS: [&str; 2] = ["tests/requirements.txt", "tests/meshcheck/requirements.txt"];
-const KUBERNETES: [&str; 3] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"];
+pub(crate) const KUBE_LAB: &str = "tests/kube-lab";
 const GO_MODULE: &str = "tests/meshcheck/fleet/go.mod";
 /// Installed if the system's Go is older than the module asks for.
 const GO_VERSION: &str = "1.26.8";
@@ -101,17 +101,10 @@ fn python() -> Result<()> {
     Ok(fs::write(record, wanted)?)
 }
 
-/// Debian has no API server.
+/// Debian has no API server, and no Helm.
 fn kubernetes() -> Result<()> {
-    let probe = "kube-apiserver --version && kubectl version --client && etcd --version";
-    if command("sh").args(["-c", probe]).read().is_some() {
-        return Ok(());
-    }
-    let mut install = command("micromamba");
-    install
-        .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-        .arg(tools().join("kubernetes"));
-    install.args(KUBERNETES).run().context("the tests need micromamba, or kube-apiserver, kubectl and etcd on PATH")
+    let installed = command(root().join(KUBE_LAB)).arg("install").run();
+    installed.context("cannot install Kubernetes and Helm; that needs micromamba and, the first time, root")
 }
 
 fn go() -> Result<()> {

@@ -23,10 +23,16 @@ pub(crate) fn tools() -> PathBuf {
     target().join("tools")
 }
 
+/// Where `tests/kube-lab` keeps Kubernetes and Helm.
+fn kube_lab_tools() -> PathBuf {
+    let default = || env::home_dir().unwrap_or_default().join(".cache/kube-lab");
+    env::var_os("KUBE_LAB_TOOLS").map_or_else(default, PathBuf::from)
+}
+
 /// A command that runs in the repository's root, and finds the tools that set-up installed.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let own = ["python/bin", "go/bin", "kubernetes/bin"].map(|folder| tools().join(folder));
+    let own = [tools().join("python/bin"), tools().join("go/bin"), kube_lab_tools().join("bin")];
     // Debian keeps nft off an ordinary user's path.
     let folders = own.into_iter().chain(env::split_paths(&inherited)).chain([PathBuf::from("/usr/sbin")]);
     let mut command = Command::new(program);

@@ -10,8 +10,8 @@ metadata:
     {{- include "control.labels" . | nindent 4 }}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "control.name" . }}}
-  minReplicas: {{ $own.autoscaleMin }}
-  maxReplicas: {{ $own.autoscaleMax }}
+  minReplicas: {{ max $own.autoscaleMin $own.replicaCount }}
+  maxReplicas: {{ max $own.autoscaleMax $own.autoscaleMin $own.replicaCount }}
   metrics:
     {{- range $resource, $goal := pick $own "cpu" "memory" }}
     {{- with $goal.targetAverageUtilization }}

@@ -8,8 +8,8 @@ metadata:
   {{- include "gateway.metadata" (list $ dict) | nindent 2 }}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "gateway.name" $ | quote }}}
-  minReplicas: {{ .minReplicas }}
-  maxReplicas: {{ .maxReplicas }}
+  minReplicas: {{ max .minReplicas $.Values.replicaCount }}
+  maxReplicas: {{ max .maxReplicas .minReplicas $.Values.replicaCount }}
   metrics:
     {{- range $resource, $goal := dict "cpu" .targetCPUUtilizationPercentage "memory" .targetMemoryUtilizationPercentage }}
     {{- if $goal }}
