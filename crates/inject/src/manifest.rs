@@ -21,7 +21,7 @@ pub fn workloads(document: &mut Value) -> Vec<Workload<'_>> {
         ("", "ReplicationController")
         | ("apps", "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet")
         | ("batch", "Job")
-        | ("apps.openshift.io", "DeploymentConfig") => "/spec/template",
+        | ("" | "apps.openshift.io", "DeploymentConfig") => "/spec/template",
         ("batch", "CronJob") => "/spec/jobTemplate/spec/template",
         _ if kind.ends_with("List") => {
             let items = document.get_mut("items").and_then(Value::as_array_mut);

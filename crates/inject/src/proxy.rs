@@ -113,7 +113,10 @@ impl<'a> Proxy<'a> {
             Program::Envoy => annotations.read_with("sidecar.istio.io/bootstrapOverride", config_map)?,
             _ => None,
         };
-        let (image, resources) = (image(program, annotations, values)?, resources(annotations, &defaults.resources)?);
+        // A gateway's size is its Deployment's to say.
+        let of_mesh = || if is_gateway { Resources::default() } else { defaults.resources.clone() };
+        let (image, resources) =
+            (image(program, annotations, values)?, resources(annotations)?.unwrap_or_else(of_mesh));
         Ok(Self { values, config, program, placement, mode, is_gateway, bootstrap, image, resources })
     }
 
@@ -265,7 +268,7 @@ fn image(program: Program, annotations: &mut Annotations, values: &Values) -> Re
 }
 
 /// Any of the annotations sets all of the mesh's amounts aside, which might be at odds with it.
-fn resources(annotations: &mut Annotations, defaults: &Resources) -> Result<Resources, Refusal> {
+fn resources(annotations: &mut Annotations) -> Result<Option<Resources>, Refusal> {
     let mut annotated = Resources::default();
     for (amounts, suffix) in [(&mut annotated.requests, ""), (&mut annotated.limits, "Limit")] {
         for (resource, name) in [("cpu", "CPU"), ("memory", "Memory")] {
@@ -274,5 +277,5 @@ fn resources(annotations: &mut Annotations, defaults: &Resources) -> Result<Reso
             amounts.extend(amount.map(|amount| (resource.into(), amount)));
         }
     }
-    Ok(if annotated == Resources::default() { defaults.clone() } else { annotated })
+    Ok((annotated != Resources::default()).then_some(annotated))
 }

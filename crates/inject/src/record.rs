@@ -6,7 +6,7 @@ use lateen_api::Text;
 use serde::{Deserialize, Serialize};
 
 use crate::container::{INIT, PROXY, to_json};
-use crate::pod::{Named, Pod, add_if_absent, nullable};
+use crate::pod::{Named, Pod, nullable};
 use crate::{Refusal, metrics, probes};
 
 pub(crate) const STATUS: &str = "sidecar.istio.io/status";
@@ -105,8 +105,9 @@ impl Undone {
     pub(crate) fn keep_mounted_volumes(self, pod: &mut Pod) {
         let mounts = pod.containers().flat_map(|container| container.list("/volumeMounts"));
         let mounted: BTreeSet<Text> = mounts.filter_map(|mount| mount["name"].as_str()).map(Text::from).collect();
-        for volume in self.volumes.into_iter().filter(|volume| mounted.contains(volume.name())) {
-            add_if_absent(&mut pod.spec.volumes, volume);
-        }
+        let mut kept = self.volumes;
+        kept.retain(|old| mounted.contains(old.name()) && pod.spec.volumes.iter().all(|new| new.name() != old.name()));
+        // They are the pod's own from now on, and those come before the injected ones.
+        pod.spec.volumes.splice(..0, kept);
     }
 }
