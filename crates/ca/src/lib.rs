@@ -27,6 +27,7 @@ use tokio::task::JoinSet;
 
 pub use args::{Args, parse_duration};
 pub use callers::{ServiceAccount, TokenReviewer};
+pub use reload::Stored;
 
 use callers::Callers;
 use issuing::Issuing;
@@ -47,6 +48,15 @@ pub enum Error {
     IssuerKeys(#[from] jwks::FetchError),
 }
 
+/// What the platform that the CA runs on gives it.
+#[derive(Default)]
+pub struct Platform {
+    /// It also accepts the tokens that one of these does.
+    pub reviewers: Vec<Box<dyn TokenReviewer>>,
+    /// Its files, unless it is given a folder.
+    pub stored: Option<watch::Receiver<Stored>>,
+}
+
 /// A running certificate authority. Its background work ends when the last clone is dropped.
 #[derive(Clone)]
 pub struct Ca {
@@ -59,28 +69,32 @@ pub struct Ca {
 impl Ca {
     /// Loads or creates the authority. Call it within a runtime.
     pub fn start(args: &Args, trust_domain: &str, registry: &mut Registry) -> Result<Self, Error> {
-        Self::start_with(args, trust_domain, registry, Vec::new())
+        Self::start_with(args, trust_domain, registry, Platform::default())
     }
 
-    /// Also accepts the tokens that one of `reviewers` does.
     pub fn start_with(
         args: &Args,
         trust_domain: &str,
         registry: &mut Registry,
-        mut reviewers: Vec<Box<dyn TokenReviewer>>,
+        Platform { mut reviewers, stored }: Platform,
     ) -> Result<Self, Error> {
         let mut background = JoinSet::new();
         if let Some(oidc) = Oidc::start(args, &mut background)? {
             reviewers.insert(0, Box::new(oidc));
         }
-        let in_force = match &args.ca_dir {
-            Some(folder) => {
+        let in_force = match (&args.ca_dir, stored) {
+            (Some(folder), _) => {
                 let material = folder::read_or_create(folder, trust_domain)?;
                 let in_force = InForce::new(Authority::from_material(&material, folder)?);
                 background.spawn(reload::follow(in_force.clone(), folder.clone(), material));
                 in_force
             }
-            None => InForce::new(Authority::self_signed(trust_domain)?),
+            (None, Some(mut stored)) => {
+                let in_force = InForce::new(stored.borrow_and_update().authority()?);
+                background.spawn(reload::follow_stored(in_force.clone(), stored));
+                in_force
+            }
+            (None, None) => InForce::new(Authority::self_signed(trust_domain)?),
         };
         let authority = in_force.authority.clone();
         let metrics = Metrics::register(registry, authority.clone());
@@ -98,6 +112,11 @@ impl Ca {
     /// For the TLS port. Its certificate and the roots that it trusts follow the authority.
     pub fn server_config(&self, dns_names: &[&str]) -> Result<Arc<ServerConfig>, Error> {
         Ok(self.in_force.authority.server_config(dns_names)?)
+    }
+
+    /// For the webhooks, which the API server calls.
+    pub fn webhook_config(&self, dns_names: &[&str]) -> Result<Arc<ServerConfig>, Error> {
+        Ok(self.in_force.authority.open_server_config(dns_names)?)
     }
 
     /// The table of [`lateen_xds::ResourceType::TrustBundle`], for every proxy's view.

@@ -1,4 +1,4 @@
-//! The authority in force, and keeping it in step with its folder.
+//! The authority in force, and keeping it in step with its folder or Secret.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +12,20 @@ use tokio::sync::watch;
 
 /// Reading four small files is cheap, and unlike change notification it works on every kind of volume.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A CA's files where they are not in a folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    /// For messages, such as `Secret istio-system/cacerts`.
+    pub place: String,
+    pub material: Material,
+}
+
+impl Stored {
+    pub(crate) fn authority(&self) -> Result<Authority, LoadError> {
+        Authority::from_material(&self.material, self.place.as_ref())
+    }
+}
 
 pub(crate) struct InForce {
     pub(crate) authority: LiveAuthority,
@@ -46,6 +60,13 @@ pub(crate) fn bundle_table(authority: &Authority) -> Table {
     let ca_certificates_pem = authority.trust_bundle().iter().map(|root| root.pem.clone()).collect();
     let chunk = Chunk::new(ProxyConfig { ca_certificates_pem }.encode_to_vec(), []);
     Table::new(vec![Page::new(vec![Resource::new(ResourceType::TrustBundle, SINGLETON, vec![chunk])])])
+}
+
+pub(crate) async fn follow_stored(in_force: Arc<InForce>, mut stored: watch::Receiver<Stored>) {
+    while stored.changed().await.is_ok() {
+        let outcome = stored.borrow_and_update().authority();
+        in_force.note(outcome.map(|authority| in_force.replace(authority)).err().map(|error| error.to_string()));
+    }
 }
 
 pub(crate) async fn follow(in_force: Arc<InForce>, folder: PathBuf, mut loaded: Material) {

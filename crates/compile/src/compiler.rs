@@ -5,9 +5,9 @@ use std::time::Instant;
 use lateen_api::{Resource, ResourceId};
 
 use crate::{
-    Engine, KeyWant, Settings, access, gateway,
+    Account, Engine, KeyWant, Settings, access, gateway,
     grace::{self, Grace},
-    policy, registry, routing, sidecar,
+    policy, proxy, registry, routing, sidecar,
     store::Resources,
 };
 
@@ -30,6 +30,7 @@ impl Compiler {
             routing::add_indexes,
             gateway::add_indexes,
             access::add_indexes,
+            proxy::add_indexes,
             grace::add_indexes,
         ] {
             add_indexes(&mut engine);
@@ -51,6 +52,11 @@ impl Compiler {
     /// Takes the key set, as JSON, that was fetched for a want; or forgets it.
     pub fn set_keys(&mut self, want: &KeyWant, keys: Option<lateen_model::Text>) {
         self.engine.set::<access::FetchedKeys>(want, keys);
+    }
+
+    /// Takes the cluster's word on whether an account may read its namespace's Secrets; or forgets it.
+    pub fn set_secret_reader(&mut self, account: &Account, is_allowed: Option<bool>) {
+        self.engine.set::<proxy::SecretReaders>(account, is_allowed);
     }
 
     pub fn deadline(&self) -> Option<Instant> {

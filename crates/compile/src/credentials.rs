@@ -6,7 +6,11 @@ use lateen_api::kube::Secret;
 use lateen_model::{Credential, Private, Stored, StoredIn, Text};
 use smol_str::format_smolstr;
 
-use crate::{Cx, proxy::IsAuthenticated, store::object};
+use crate::{
+    Cx,
+    proxy::{Clearance, IsCleared},
+    store::object,
+};
 
 /// In a proxy's own namespace, this ending names the roots that go with a secret.
 pub const ROOTS_SUFFIX: &str = "-cacert";
@@ -53,9 +57,9 @@ pub fn credential(cx: &Cx, stored: &Stored) -> Result<Arc<Credential>, Text> {
     credential.map(Arc::new).map_err(|reason| format_smolstr!("{namespace}/{name} cannot be used: {reason}"))
 }
 
-/// Only a proxy that has proven who it is may have one.
+/// `None` if the proxy may not have it.
 pub fn credential_for_proxy(cx: &Cx, stored: &Stored) -> Option<Arc<Credential>> {
-    cx.ask(IsAuthenticated).then(|| cx.get(credential, stored).ok())?
+    cx.ask(IsCleared(Clearance::needed_for(stored))).then(|| cx.get(credential, stored).ok())?
 }
 
 /// Whether the proxy will be sent these. Configuration that names one that it won't would never become active.
@@ -63,7 +67,7 @@ pub(crate) fn available<'a>(cx: &Cx, stored: impl IntoIterator<Item = &'a Stored
     fn is_usable(cx: &Cx, stored: &Stored) -> bool {
         cx.get(credential, stored).is_ok()
     }
-    stored.into_iter().all(|stored| cx.ask(IsAuthenticated) && cx.get(is_usable, stored))
+    stored.into_iter().all(|stored| cx.ask(IsCleared(Clearance::needed_for(stored))) && cx.get(is_usable, stored))
 }
 
 fn entry<'a, const N: usize>(secret: &'a Secret, keys: [&str; N]) -> Option<&'a [u8]> {

@@ -29,6 +29,7 @@ mod registry;
 mod routing;
 mod sidecar;
 mod spot;
+mod status;
 mod store;
 mod surface;
 mod tls;
@@ -43,13 +44,14 @@ pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
 pub use names::{Name, captures_dns, names};
 pub use pages::Page;
-pub use proxy::{Capture, Claims, Identity, Proxy, Refusal, Role, identify, locality};
+pub use proxy::{Account, Capture, Claims, Identity, Proxy, Refusal, Role, identify, locality};
 pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
 pub use routing::{HostPlan, host_domains, virtual_host};
 pub use sidecar::{
     Directory, Inbound, Scope, authorizers_out_of_scope, built_in_upstreams, directory, inbound, outbound, scope,
     service_pages,
 };
+pub use status::status;
 pub use store::{Settings, trust_domain};
 pub use surface::{RouteTable, Surface};
 pub use upstream::{Destinations, Slot, destinations, endpoints, own_deployment, slots, upstream};

@@ -22,11 +22,13 @@ pub struct Settings {
     /// The cluster's DNS suffix.
     pub domain: Text,
     pub cluster: Text,
+    /// A proxy gets its namespace's private keys only if the cluster lets its account read Secrets.
+    pub reviews_accounts: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { domain: "cluster.local".into(), cluster: "Kubernetes".into() }
+        Self { domain: "cluster.local".into(), cluster: "Kubernetes".into(), reviews_accounts: false }
     }
 }
 

@@ -90,10 +90,10 @@ impl ControlPlane {
         let count = resources.len();
 
         let mut registry = Registry::default();
-        let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, reviewers)?;
+        let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, lateen_ca::Platform { reviewers, stored: None })?;
         let tls = ca.server_config(&args.server_name.iter().map(String::as_str).collect::<Vec<_>>())?;
         let (messages, inbox) = mpsc::channel();
-        let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into() };
+        let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into(), ..Settings::default() };
         let keys = Keys::new(args.ca.fetch_options(), messages.clone());
         let compiler_ended =
             start_compiler(settings, resources, ca.clone(), keys, Metrics::register(&mut registry), inbox).await?;

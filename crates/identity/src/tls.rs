@@ -34,6 +34,13 @@ impl LiveAuthority {
         config.send_tls13_tickets = 0;
         Ok(Arc::new(config))
     }
+
+    /// Serves HTTP/1.1 to clients outside the mesh, which are not asked for a certificate.
+    pub fn open_server_config(&self, dns_names: &[&str]) -> Result<Arc<ServerConfig>, Error> {
+        let certificate = Renewing::new(self.clone(), dns_names, SystemTime::now())?;
+        let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        Ok(Arc::new(builder.map_err(failed)?.with_no_client_auth().with_cert_resolver(Arc::new(certificate))))
+    }
 }
 
 impl ClientCertVerifier for LiveAuthority {

@@ -9,7 +9,7 @@ use lateen_reactive::Collection;
 
 use crate::{
     Cx,
-    proxy::IsAuthenticated,
+    proxy::{Clearance, IsCleared},
     spot::Spot,
     store::{non_empty, object},
 };
@@ -52,7 +52,7 @@ pub fn key_wants(cx: &Cx, (): &()) -> Arc<[KeyWant]> {
 /// Shared secrets go only to a proxy that has proven who it is.
 fn inline_keys(cx: &Cx, text: &str) -> Option<Text> {
     let (all, public) = (KeySet::parse_with(text, Secrets::Keep, |_| {}).ok(), KeySet::parse(text).ok());
-    let keys = if all == public || cx.ask(IsAuthenticated) { all } else { public };
+    let keys = if all == public || cx.ask(IsCleared(Clearance::Member)) { all } else { public };
     keys.map(|keys| keys.to_json().into())
 }
 

@@ -13,6 +13,7 @@ use std::{fmt, rc::Rc, sync::Arc};
 
 use lateen_api::{Kind, Resource, ResourceId};
 use lateen_model::Text;
+pub(crate) use routes::unresolved;
 
 use crate::{Cx, Proxy, store};
 

@@ -1,6 +1,6 @@
 //! Findings about VirtualServices, HTTPRoutes and GRPCRoutes.
 
-use lateen_api::{Kind, Object, Resource, ResourceId, istio::VirtualService};
+use lateen_api::{Kind, Object, Resource, ResourceId, istio::VirtualService, status::Why};
 use lateen_model::ServiceKey;
 
 use super::{Code, Findings};
@@ -27,9 +27,9 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
         delegates(cx, object, found);
         gateways(cx, &set, found);
     }
-    for (spot, outcome) in parent_attachments(cx, resource).into_iter().flat_map(|(_, parents)| parents) {
-        if let Err(reason) = outcome {
-            found.add(Code::Unresolved, spot.path(), format!("the route is not attached: {reason}"));
+    for (spot, _, outcome) in parent_attachments(cx, resource).into_iter().flat_map(|(_, parents)| parents) {
+        if let Err(Why { message, .. }) = outcome {
+            found.add(Code::Unresolved, spot.path(), format!("the route is not attached: {message}"));
         }
     }
     let at_gateway = set.attachments.iter().any(|attachment| attachment.parent != Parent::Mesh);
@@ -38,28 +38,29 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
         // A delegate's rules are reported at the root, which is where they take effect.
         let own = origin.filter(|origin| (origin.namespace(), origin.name()) == (&id.namespace, &id.name));
         if let Some(problem) = unresolved(cx, destination, at_gateway) {
-            found.add(Code::Unresolved, own.map_or("spec.http", |origin| origin.field()), problem);
+            found.add(Code::Unresolved, own.map_or("spec.http", |origin| origin.field()), problem.message);
         }
     }
     shadowing(cx, &set, found);
 }
 
-fn unresolved(cx: &Cx, destination: &Destination, at_gateway: bool) -> Option<String> {
+pub(crate) fn unresolved(cx: &Cx, destination: &Destination, at_gateway: bool) -> Option<Why> {
+    let not_found = |message| Some(Why::new("BackendNotFound", message));
     let Some(host) = &destination.host else {
-        return Some("this kind of backend, or one of its filters, is not supported".into());
+        return Some(Why::new("InvalidKind", "this kind of backend, or one of its filters, is not supported"));
     };
     if destination.ungranted && at_gateway {
-        return Some(format!("no ReferenceGrant allows a gateway to send to `{host}`"));
+        return Some(Why::new("RefNotPermitted", format!("no ReferenceGrant allows a gateway to send to `{host}`")));
     }
     let Some(service) = concrete(host, |host| preferred(cx, services_named(cx, host))) else {
-        return Some(format!("there is no service `{host}`"));
+        return not_found(format!("there is no service `{host}`"));
     };
     let has_subset =
         |key: &ServiceKey| cx.get(rule_for, key).is_some_and(|rule| rule.subset(&destination.subset).is_some());
     match destination.port {
-        Some(port) if service.port(port).is_none() => Some(format!("`{host}` has no port {port}")),
+        Some(port) if service.port(port).is_none() => not_found(format!("`{host}` has no port {port}")),
         _ if destination.subset.is_empty() || has_subset(&service.key) => None,
-        _ => Some(format!("no DestinationRule gives `{host}` a subset `{}`", destination.subset)),
+        _ => not_found(format!("no DestinationRule gives `{host}` a subset `{}`", destination.subset)),
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lateen_api::{
     Kind, Labels, Object, ResourceId,
     gateway_api::{self as api, TlsMode, ValidationMode},
+    status::CONTROLLER,
 };
 use lateen_model::{ClientAuth, Host, KeyPair, Roots, ServerTls, Stored, StoredIn, Text, Verification};
 use lateen_reactive::Hashed;
@@ -19,16 +20,16 @@ use crate::{
     tls,
 };
 
-const CONTROLLER: &str = "istio.io/gateway-controller";
+/// The class `istio` is ours, unless it is declared as another controller's.
+pub(crate) fn has_our_class(cx: &Cx, gateway: &api::Gateway) -> bool {
+    let class = &gateway.gateway_class_name;
+    object!(cx, GatewayClass, "", class).map_or(class == "istio", |it| it.spec.controller_name == CONTROLLER)
+}
 
-/// The Gateway, if its class is ours. The class `istio` is, unless it is declared as another controller's.
 pub(crate) fn our_gateway(cx: &Cx, id: &ResourceId) -> Option<Arc<Object<api::Gateway>>> {
     let gateway = object!(cx, KubeGateway, id)?;
     Spot::usable(Kind::KubeGateway, &gateway, &["listeners", "addresses", "tls", "infrastructure"])?;
-    let class = &gateway.spec.gateway_class_name;
-    let ours =
-        object!(cx, GatewayClass, "", class).map_or(class == "istio", |it| it.spec.controller_name == CONTROLLER);
-    ours.then_some(gateway)
+    has_our_class(cx, &gateway.spec).then_some(gateway)
 }
 
 pub(super) fn gateway(cx: &Cx, id: &ResourceId) -> Option<Gateway> {

@@ -8,10 +8,10 @@ mod server;
 
 use std::sync::Arc;
 
-pub(crate) use kube::our_gateway;
+pub(crate) use kube::{has_our_class, our_gateway};
 use lateen_api::{Kind, ResourceId};
 pub use listeners::{gateway_surface, relay_slots};
-pub(crate) use server::{Carries, Server};
+pub(crate) use server::{Carries, Server, Termination};
 
 use crate::{
     Cx, Engine,

@@ -5,7 +5,7 @@ use std::{fmt, net::IpAddr, sync::Arc};
 use lateen_api::{Kind, Labels, mesh::ProxyConfig};
 use lateen_model::{Locality, Text};
 
-use super::{Capture, Options, Proxy, Role};
+use super::{Account, Capture, Clearance, Options, Proxy, Role};
 use crate::{
     Cx,
     pages::shared,
@@ -49,11 +49,13 @@ pub enum Refusal {
     OtherIdentity { proven: Identity, namespace: Text, name: Text },
     /// It is a native proxy, and has to wait for its Pod or WorkloadEntry.
     UnknownWorkload { namespace: Text, name: Text },
+    /// It may need Secrets, and has to wait for the cluster's word on whether its account may read them.
+    Unreviewed(Account),
 }
 
 impl Refusal {
     pub fn is_temporary(&self) -> bool {
-        matches!(self, Self::UnknownWorkload { .. })
+        matches!(self, Self::UnknownWorkload { .. } | Self::Unreviewed(_))
     }
 }
 
@@ -67,6 +69,7 @@ impl fmt::Display for Refusal {
             Self::UnknownWorkload { namespace, name } => {
                 write!(f, "there is no Pod or WorkloadEntry {namespace}/{name}")
             }
+            Self::Unreviewed(account) => write!(f, "the rights of {account} are not known yet"),
         }
     }
 }
@@ -109,7 +112,7 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
         labels,
         addresses: claims.addresses.clone(),
         placement,
-        authenticated: claims.proven.is_some(),
+        clearance: Clearance::of(cx, claims, known.is_some())?,
         serves: shared(cx, serves),
         options: shared(cx, Options::new(&store::mesh(cx).spec, claims)),
     })

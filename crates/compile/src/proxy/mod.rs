@@ -1,11 +1,14 @@
 //! The proxy that a derivation runs for: who it is, and what may be asked about it.
 
+mod clearance;
 mod identify;
 mod options;
 mod questions;
 
 use std::net::IpAddr;
 
+pub use clearance::Account;
+pub(crate) use clearance::{Clearance, SecretReaders, add_indexes};
 pub use identify::{Claims, Identity, Refusal, identify};
 use lateen_api::Labels;
 use lateen_model::{Locality, Text};
@@ -37,8 +40,7 @@ pub struct Proxy {
     labels: Labels,
     addresses: Vec<IpAddr>,
     placement: Placement,
-    /// It has proven its identity, so it may be sent secrets.
-    authenticated: bool,
+    clearance: Clearance,
     serves: Hashed<Vec<Served>>,
     options: Hashed<Options>,
 }
@@ -54,7 +56,7 @@ impl Proxy {
 
     /// A sidecar with no labels, for asking what a namespace sees.
     pub(crate) fn typical_of(namespace: &Text) -> Self {
-        Self { namespace: namespace.clone(), authenticated: true, ..Self::default() }
+        Self { namespace: namespace.clone(), clearance: Clearance::Namespace, ..Self::default() }
     }
 
     fn label(&self, key: &str) -> Option<&Text> {

@@ -9,7 +9,7 @@ use lateen_api::Labels;
 use lateen_model::{Families, Locality, Text};
 use lateen_reactive::{Hashed, Question};
 
-use super::{Options, Proxy, Role};
+use super::{Clearance, Options, Proxy, Role};
 use crate::{Cx, registry::Served};
 
 macro_rules! questions {
@@ -46,7 +46,7 @@ questions! {
     AddressesAmong(set: Hashed<BTreeSet<IpAddr>>) -> Vec<IpAddr> = |proxy| {
         proxy.addresses.iter().copied().filter(|address| set.contains(address)).collect()
     };
-    IsAuthenticated -> bool = |proxy| proxy.authenticated;
+    IsCleared(needed: Clearance) -> bool = |proxy| proxy.clearance >= *needed;
     /// The service ports that lead to it.
     Serves -> Hashed<Vec<Served>> = |proxy| proxy.serves.clone();
     OptionsOf -> Hashed<Options> = |proxy| proxy.options.clone();

@@ -16,7 +16,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 pub(crate) use bind::{Bound, Site, bind, forward_to_service, resolve, stream_forward, targets};
 pub(crate) use delegate::delegation;
-pub(crate) use gateway_api::{is_granted, parent_attachments};
+pub(crate) use gateway_api::{is_granted, parent_attachments, parent_gateway};
 pub(crate) use host_plan::{Content, Source};
 pub use host_plan::{HostPlan, host_domains, virtual_host};
 pub(crate) use istio::destination;

@@ -71,6 +71,14 @@ impl Session {
         users.iter().any(|user| !self.is_settled(*user, view, now))
     }
 
+    /// Whether the client has accepted all that it wants of the view. A rejection stands until its next acknowledgement.
+    pub(crate) fn has_accepted_view(&self, now: Instant) -> bool {
+        let Some(view) = &self.published.view else { return false };
+        // A client need not ask again for every type that it had, and is not waited for until it does.
+        let mut asked = ResourceType::ALL.into_iter().filter(|kind| self.watches[*kind].is_asked());
+        asked.all(|kind| !self.watches[kind].rejected && !self.awaits_view(kind) && self.is_settled(kind, view, now))
+    }
+
     /// Whether the client has acknowledged exactly what the view has.
     fn is_settled(&self, kind: ResourceType, view: &View, now: Instant) -> bool {
         let (watch, table) = (&self.watches[kind], view.table(kind));

@@ -21,7 +21,7 @@ pub(super) struct Watch {
     pub(super) sent: u64,
     pub(super) answered: u64,
     /// Whether the last answer was a rejection.
-    rejected: bool,
+    pub(super) rejected: bool,
     pub(super) awaited: Awaited,
     pub(super) held_since: Option<Instant>,
 }

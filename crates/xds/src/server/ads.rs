@@ -61,6 +61,9 @@ struct Stream {
     may_have_secrets: bool,
     /// What the roster says.
     trust_bundle: Uptake,
+    /// How many receipts went with the view that the session has, and how many are honoured.
+    receipts: u64,
+    honoured: u64,
     _counted: Counted,
 }
 
@@ -76,6 +79,8 @@ impl Stream {
             feed: Feed::default(),
             may_have_secrets: peer.identity.is_some(),
             trust_bundle: Uptake::Unsubscribed,
+            receipts: 0,
+            honoured: 0,
             _counted: Counted::new(&server.shared.metrics.streams),
             server,
         };
@@ -117,6 +122,10 @@ impl Stream {
                 metrics.sent_bytes[response.kind].inc_by(response.remaining() as u64);
                 writing = Some(grpc::send(responses, response)?);
             }
+            if self.honoured < self.receipts && self.session.has_accepted_view(Instant::now()) {
+                self.honoured = self.receipts;
+                self.feed.honour(self.honoured);
+            }
             let uptake = self.session.uptake(ResourceType::TrustBundle);
             if std::mem::replace(&mut self.trust_bundle, uptake) != uptake {
                 self.server.shared.roster.update(self.id, uptake);
@@ -128,7 +137,8 @@ impl Stream {
         }
     }
 
-    fn update(&mut self, Latest { mut published, refusal }: Latest) -> Result<(), Status> {
+    fn update(&mut self, Latest { mut published, refusal, receipts, .. }: Latest) -> Result<(), Status> {
+        self.receipts = receipts;
         if !self.may_have_secrets {
             published.view = published.view.map(|view| view.with(ResourceType::Secret, Table::default()));
         }
@@ -152,6 +162,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        self.feed.honour(u64::MAX);
         self.server.shared.roster.remove(self.id);
         self.report(Event::Closed { stream: self.id });
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use lateen_identity::SpiffeId;
 use tokio::sync::watch;
@@ -52,6 +54,24 @@ pub enum Event {
 pub(super) struct Latest {
     pub(super) published: Published,
     pub(super) refusal: Option<Status>,
+    /// How many receipts have been asked for.
+    pub(super) receipts: u64,
+    /// How many of them are honoured.
+    pub(super) honoured: Arc<AtomicU64>,
+}
+
+/// Tells when a client has accepted a view, or a later one.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    number: u64,
+    honoured: Arc<AtomicU64>,
+}
+
+impl Receipt {
+    /// A stream that has closed owes nothing.
+    pub fn is_owed(&self) -> bool {
+        self.honoured.load(Ordering::Relaxed) < self.number
+    }
 }
 
 /// The control plane's end of a stream. Its methods never wait for the client, and need no runtime.
@@ -77,6 +97,17 @@ impl Feed {
             published.view = Some(view);
             modified
         });
+    }
+
+    /// For the view that was published last.
+    pub fn receipt(&self) -> Receipt {
+        self.0.send_modify(|latest| latest.receipts += 1);
+        let latest = self.0.borrow();
+        Receipt { number: latest.receipts, honoured: latest.honoured.clone() }
+    }
+
+    pub(super) fn honour(&self, receipts: u64) {
+        self.0.borrow().honoured.store(receipts, Ordering::Relaxed);
     }
 
     /// Ends the stream.

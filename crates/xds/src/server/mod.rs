@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 pub use calls::{Authenticator, Credentials, Outcome, UnaryMethod};
-pub use feed::{Event, Feed, Peer, StreamId};
+pub use feed::{Event, Feed, Peer, Receipt, StreamId};
 pub use roster::{OpenStream, Uptake};
 
 use crate::Variant;

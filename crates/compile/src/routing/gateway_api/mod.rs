@@ -6,7 +6,7 @@ mod grant;
 mod matches;
 
 pub(super) use attach::heading;
-pub(crate) use attach::parent_attachments;
+pub(crate) use attach::{parent_attachments, parent_gateway};
 pub(super) use grant::grants_by_namespace;
 pub(crate) use grant::is_granted;
 use lateen_api::{
