@@ -6,6 +6,7 @@ mod envoy;
 mod identity;
 #[path = "../support/isolation.rs"]
 mod isolation;
+mod metrics;
 mod plane;
 mod status;
 mod workload;

@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use lateen_identity::Authority;
+use lateen_node::agent::hooks;
 use lateen_xds::grpc::{self, Reader};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -50,7 +52,7 @@ async fn answer_grpc(socket: TcpStream) {
     }
 }
 
-async fn start(variables: &[&str]) -> Workload {
+pub(crate) async fn start(variables: &[&str]) -> Workload {
     let mut workload = Workload::new(&new_root(), 0);
     workload.start(variables);
     eventually("the port is open", async || http("127.0.0.1", 15020, "GET /healthz/ready").await.0 == 503).await;
@@ -113,5 +115,16 @@ fn only_the_pod_may_drain_or_end_the_agent() {
             }
         }
         assert_eq!(workload.exit().await, ExitCode::SUCCESS);
+    });
+}
+
+#[test]
+fn the_hooks_say_why_they_fail() {
+    in_pod(async {
+        assert!(format!("{:#}", hooks::drain(15020).await.unwrap_err()).contains("nothing listens on port 15020"));
+        let _workload = start(&[]).await;
+        let error = hooks::wait(15020, Duration::from_millis(200)).await.unwrap_err();
+        assert!(format!("{error:#}").contains("the workload has no certificate yet"), "{error:#}");
+        hooks::drain(15020).await.unwrap();
     });
 }
