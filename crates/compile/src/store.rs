@@ -85,11 +85,8 @@ pub fn trust_domain(cx: &Cx) -> Text {
 
 pub(crate) fn is_discovered(cx: &Cx, namespace: &Text) -> bool {
     let mesh = mesh(cx);
-    let selectors = &mesh.spec.discovery_selectors;
-    selectors.is_empty() || {
-        let labels = namespace_labels(cx, namespace);
-        selectors.iter().any(|selector| selector.matches(&labels))
-    }
+    // The labels are not read unless they matter.
+    mesh.spec.discovery_selectors.is_empty() || mesh.spec.discovers(&namespace_labels(cx, namespace))
 }
 
 /// A Namespace need not be declared; it then has just the label that the API server gives every one.

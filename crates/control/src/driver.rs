@@ -12,27 +12,31 @@ use std::{
 };
 
 use lateen_api::{ResourceId, Severity};
-use lateen_compile::{Change, Finding, KeyWant, Refusal};
+use lateen_compile::{Account, Change, Finding, KeyWant, Refusal};
 use lateen_files::{self as files, Batch};
+use lateen_kube::Update;
 use lateen_model::Text;
 use lateen_xds::{Code, Event, Feed, StreamId, Table, View};
 
-use crate::{Mesh, Outcome, claims, keys::Keys, metrics::Metrics};
+use crate::{Mesh, Outcome, claims, keys::Keys, ledger::Ledger, metrics::Metrics, reviews::Reviews};
 
 const FIRST_KEYS_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) enum Message {
     Files(Batch),
-    Changes(Vec<Change>),
+    Cluster(Vec<Update>),
     Stream(Box<Event>),
     TrustBundle(Table),
     Keys(KeyWant, Text),
+    /// Whether the account may read Secrets.
+    Reviewed(Account, bool),
     Stop,
 }
 
 struct Stream {
     feed: Feed,
     node_id: String,
+    account: Option<Account>,
     view: Option<View>,
     /// Of its latest demand.
     serial: u64,
@@ -46,11 +50,18 @@ impl Stream {
     }
 }
 
+/// The thread's further work when the source is a cluster.
+pub(crate) struct ClusterWork {
+    pub(crate) ledger: Ledger,
+    pub(crate) reviews: Reviews,
+}
+
 pub(crate) struct Driver {
     mesh: Mesh,
     ca: lateen_ca::Ca,
     keys: Keys,
     metrics: Metrics,
+    cluster: Option<ClusterWork>,
     streams: BTreeMap<StreamId, Stream>,
     findings: BTreeMap<ResourceId, Arc<[Finding]>>,
 }
@@ -64,12 +75,21 @@ struct Work {
 }
 
 impl Driver {
-    pub(crate) fn new(mesh: Mesh, ca: lateen_ca::Ca, keys: Keys, metrics: Metrics) -> Self {
-        Self { mesh, ca, keys, metrics, streams: BTreeMap::new(), findings: BTreeMap::new() }
+    pub(crate) fn new(
+        mesh: Mesh,
+        ca: lateen_ca::Ca,
+        keys: Keys,
+        metrics: Metrics,
+        cluster: Option<ClusterWork>,
+    ) -> Self {
+        Self { mesh, ca, keys, metrics, cluster, streams: BTreeMap::new(), findings: BTreeMap::new() }
     }
 
     /// Compiles what is stored, and gives token issuers a moment to answer, or a restart would have every token refused.
     pub(crate) fn load(&mut self, messages: &Receiver<Message>) {
+        if let Some(cluster) = &mut self.cluster {
+            cluster.ledger.enact(cluster.ledger.held(), &mut self.mesh);
+        }
         self.finish(Work::default());
         let deadline = Instant::now() + FIRST_KEYS_TIMEOUT;
         while self.keys.is_waiting() && Instant::now() < deadline && self.step(messages, Some(deadline)) {}
@@ -92,12 +112,17 @@ impl Driver {
         for message in first.into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Files(batch) => self.take_files(batch, &mut work),
-                Message::Changes(changes) => work.changes.extend(changes),
+                Message::Cluster(updates) => self.take_updates(updates, &mut work),
                 Message::Stream(event) => self.take_event(*event, &mut work),
                 Message::TrustBundle(bundle) => self.mesh.set_trust_bundle(bundle),
                 Message::Keys(want, keys) => {
                     self.keys.arrived(&want);
                     self.mesh.set_keys(&want, keys);
+                }
+                Message::Reviewed(account, is_allowed) => {
+                    if self.cluster.as_ref().is_some_and(|cluster| cluster.reviews.is_running(&account)) {
+                        self.mesh.set_secret_reader(&account, Some(is_allowed));
+                    }
                 }
                 Message::Stop => return false,
             }
@@ -115,14 +140,25 @@ impl Driver {
         }));
     }
 
+    fn take_updates(&mut self, updates: Vec<Update>, work: &mut Work) {
+        for mut update in updates {
+            self.cluster.iter_mut().for_each(|cluster| cluster.ledger.arrive(&mut update));
+            work.changes.push((update.id, update.resource));
+        }
+    }
+
     fn take_event(&mut self, event: Event, work: &mut Work) {
         match event {
             Event::Opened { stream, node, peer, feed } => match claims(&node, &peer) {
                 Ok(claims) => {
                     tracing::debug!(node = ?node.id, address = %peer.address, "a proxy has connected");
                     feed.on_demand(lateen_backend::on_demand(claims.role, claims.native).as_slice());
+                    let account = claims.proven.as_ref().map(Account::from);
+                    if let Some((cluster, account)) = self.cluster.as_mut().zip(account.clone()) {
+                        cluster.reviews.connect(account);
+                    }
                     self.mesh.connect(stream, claims);
-                    self.streams.insert(stream, Stream { feed, node_id: node.id, view: None, serial: 0 });
+                    self.streams.insert(stream, Stream { feed, node_id: node.id, account, view: None, serial: 0 });
                 }
                 Err(reason) => self.refuse(&feed, &node.id, Code::InvalidArgument, &reason),
             },
@@ -137,26 +173,42 @@ impl Driver {
                 let node = self.streams.get(&stream).map(|stream| stream.node_id.as_str());
                 tracing::warn!(node = ?node.unwrap_or_default(), ?message, "a proxy has rejected its {}", kind.short_name());
             }
-            Event::Closed { stream } => {
-                self.streams.remove(&stream);
-                self.mesh.disconnect(stream);
-            }
+            Event::Closed { stream } => drop(self.disconnect(stream)),
         }
+    }
+
+    fn disconnect(&mut self, id: StreamId) -> Option<Stream> {
+        self.mesh.disconnect(id);
+        let stream = self.streams.remove(&id)?;
+        if let Some((cluster, account)) = self.cluster.as_mut().zip(stream.account.as_ref())
+            && cluster.reviews.disconnect(account)
+        {
+            self.mesh.set_secret_reader(account, None);
+        }
+        Some(stream)
     }
 
     fn finish(&mut self, Work { changes, demands }: Work) {
         let started = Instant::now();
         self.metrics.changes.inc_by(changes.len() as u64);
-        self.mesh.apply(changes, started);
+        let written = self.mesh.apply(changes, started);
+        if let Some(cluster) = &mut self.cluster {
+            cluster.ledger.enact(written, &mut self.mesh);
+        }
         self.ca.set_trust_domain(&self.mesh.trust_domain());
-        let Outcome { views, findings, key_wants, runs } = self.mesh.settle();
+        let Outcome { views, findings, statuses, key_wants, runs } = self.mesh.settle();
         if let Some(wants) = key_wants {
             self.keys.want(&wants);
         }
+        let changed: Vec<_> = views.iter().map(|(stream, _)| *stream).collect();
         for (stream, view) in views {
             self.publish(stream, view);
         }
         demands.iter().filter_map(|id| self.streams.get(id)).for_each(Stream::answer);
+        if let Some(cluster) = &mut self.cluster {
+            let receipts = changed.iter().filter_map(|id| Some(self.streams.get(id)?.feed.receipt()));
+            cluster.ledger.close(statuses, receipts, self.streams.len());
+        }
         findings.into_iter().for_each(|(id, found)| self.report(id, found));
         self.metrics.batch_time.observe(started.elapsed().as_secs_f64());
         self.metrics.derivations.inc_by(runs.values().sum());
@@ -169,13 +221,15 @@ impl Driver {
                 stream.view = Some(view);
                 stream.answer();
             }
+            (Some(_), Err(Refusal::Unreviewed(account))) => {
+                self.cluster.iter_mut().for_each(|cluster| cluster.reviews.start(&account));
+            }
             // A proxy whose Pod is deleted still drains, with the view that it has.
             (Some(stream), Err(reason)) if reason.is_temporary() => {
                 tracing::info!(node = ?stream.node_id, reason = ?reason.to_string(), "a proxy waits for its workload");
             }
             (Some(_), Err(refusal)) => {
-                self.mesh.disconnect(id);
-                if let Some(Stream { feed, node_id, .. }) = self.streams.remove(&id) {
+                if let Some(Stream { feed, node_id, .. }) = self.disconnect(id) {
                     self.refuse(&feed, &node_id, Code::PermissionDenied, &refusal.to_string());
                 }
             }

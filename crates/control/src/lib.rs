@@ -5,12 +5,17 @@
 
 mod admin;
 mod args;
+mod cluster;
 mod driver;
+mod http;
 mod keys;
+mod ledger;
 mod mesh;
 mod metrics;
 mod node;
 mod plane;
+mod reviews;
+mod webhook;
 
 pub use args::Args;
 pub use mesh::{Mesh, Outcome};

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc, time::Instant};
 
-use lateen_api::{Resource, ResourceId};
+use lateen_api::{Resource, ResourceId, status::Status};
 use lateen_compile::{
-    Change, Claims, Compiler, Cx, Finding, KeyWant, Proxy, Refusal, Settings, findings, has_findings, identify,
-    key_wants,
+    Account, Change, Claims, Compiler, Cx, Finding, KeyWant, Proxy, Refusal, Settings, findings, has_findings,
+    identify, key_wants, status,
 };
 use lateen_model::Text;
 use lateen_reactive::{Collection, Watch};
@@ -49,6 +49,7 @@ pub struct Mesh {
     compiler: Compiler,
     views: Watch<Proxy, StreamId, Result<View, Refusal>>,
     findings: Watch<Proxy, ResourceId, Option<Arc<[Finding]>>>,
+    statuses: Watch<Proxy, ResourceId, Option<Arc<Status>>>,
     key_wants: Watch<Proxy, (), Arc<[KeyWant]>>,
     wanted: Arc<[KeyWant]>,
 }
@@ -59,6 +60,8 @@ pub struct Outcome {
     pub views: Vec<(StreamId, Result<View, Refusal>)>,
     /// All that each of these resources now has; none if it is gone or mended.
     pub findings: Vec<(ResourceId, Arc<[Finding]>)>,
+    /// Of the resources that [`Mesh::follow_status`] has named.
+    pub statuses: Vec<(ResourceId, Option<Arc<Status>>)>,
     /// All the keys that are now to be fetched, if that has changed.
     pub key_wants: Option<Arc<[KeyWant]>>,
     /// How often each derivation ran.
@@ -72,6 +75,7 @@ impl Mesh {
             compiler: Compiler::new(settings, resources),
             views: Watch::new(view),
             findings: Watch::new(findings),
+            statuses: Watch::new(status),
             key_wants: Watch::new(key_wants),
             wanted: Arc::default(),
         };
@@ -81,10 +85,26 @@ impl Mesh {
     }
 
     /// Takes changes to resources. Call it with none when [`deadline`](Self::deadline) comes.
-    pub fn apply(&mut self, changes: Vec<Change>, now: Instant) {
-        for id in self.compiler.apply(changes, now).into_iter().filter(|id| has_findings(id.kind)) {
-            self.findings.add(self.compiler.engine(), id);
+    ///
+    /// Returns those that are now in force, which are not those that are being held back.
+    pub fn apply(&mut self, changes: Vec<Change>, now: Instant) -> Vec<ResourceId> {
+        let written = self.compiler.apply(changes, now);
+        for id in written.iter().filter(|id| has_findings(id.kind)) {
+            self.findings.add(self.compiler.engine(), id.clone());
         }
+        written
+    }
+
+    /// Starts or stops reporting a resource's status.
+    pub fn follow_status(&mut self, id: &ResourceId, follow: bool) {
+        match follow {
+            true => self.statuses.add(self.compiler.engine(), id.clone()),
+            false => self.statuses.remove(self.compiler.engine(), id),
+        }
+    }
+
+    pub fn set_secret_reader(&mut self, account: &Account, is_allowed: Option<bool>) {
+        self.compiler.set_secret_reader(account, is_allowed);
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -147,7 +167,8 @@ impl Mesh {
             }
             findings.push((id, found.unwrap_or_default()));
         }
+        let statuses = self.statuses.changes(engine);
         engine.sweep();
-        Outcome { views, findings, key_wants, runs: engine.take_runs() }
+        Outcome { views, findings, statuses, key_wants, runs: engine.take_runs() }
     }
 }

@@ -4,10 +4,9 @@ use std::{net::SocketAddr, sync::mpsc, thread};
 
 use anyhow::{Context, anyhow};
 use lateen_api::Resource;
-use lateen_ca::{Ca, TokenReviewer};
+use lateen_ca::{Ca, Platform, TokenReviewer};
 use lateen_compile::Settings;
 use lateen_files::{Batch, Change, Files, Watcher};
-use lateen_kube::Cluster;
 use lateen_xds::Server;
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -19,7 +18,8 @@ use tokio::{
 use crate::{
     Args, Mesh,
     admin::Admin,
-    driver::{Driver, Message, log_reports},
+    cluster::{Running, Synced},
+    driver::{ClusterWork, Driver, Message, log_reports},
     keys::Keys,
     metrics::Metrics,
 };
@@ -43,7 +43,8 @@ pub struct ControlPlane {
     compiler_ended: oneshot::Receiver<()>,
     stop: watch::Sender<()>,
     ports: JoinSet<()>,
-    background: JoinSet<()>,
+    _background: JoinSet<()>,
+    cluster: Option<Running>,
     _watcher: Option<Watcher>,
 }
 
@@ -59,17 +60,9 @@ impl ControlPlane {
     }
 
     async fn start_in_cluster(args: &Args) -> anyhow::Result<Self> {
-        let cluster = Cluster::connect(args.kubeconfig.as_deref()).await?;
-        let (resources, mut changes) = cluster.sync().await?;
-        let mut plane =
-            Self::serve(args, resources, vec![cluster.token_reviewer(args.ca.token_audience.clone())]).await?;
-        let sender = plane.messages.clone();
-        plane.background.spawn(async move {
-            while changes.next().await.is_some_and(|batch| sender.send(Message::Changes(batch)).is_ok()) {}
-            tracing::error!("the cluster is no longer watched");
-            drop(sender.send(Message::Stop));
-        });
-        Ok(plane)
+        let channel = mpsc::channel();
+        let (cluster, resources, platform, work) = Synced::new(args, &channel.0).await?;
+        Self::serve(args, resources, platform, Some((cluster, work)), channel).await
     }
 
     /// Starts with resources that the caller has read, and accepts the tokens that one of `reviewers` does.
@@ -79,24 +72,28 @@ impl ControlPlane {
             Change::Put(resource) => Some(resource),
             Change::Remove(_) => None,
         });
-        Self::serve(args, resources.collect(), reviewers).await
+        Self::serve(args, resources.collect(), Platform { reviewers, stored: None }, None, mpsc::channel()).await
     }
 
     async fn serve(
         args: &Args,
         resources: Vec<Resource>,
-        reviewers: Vec<Box<dyn TokenReviewer>>,
+        platform: Platform,
+        cluster: Option<(Synced, ClusterWork)>,
+        (messages, inbox): (mpsc::Sender<Message>, mpsc::Receiver<Message>),
     ) -> anyhow::Result<Self> {
-        let count = resources.len();
+        let (count, (cluster, work)) = (resources.len(), cluster.unzip());
 
         let mut registry = Registry::default();
-        let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, lateen_ca::Platform { reviewers, stored: None })?;
-        let tls = ca.server_config(&args.server_name.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let (messages, inbox) = mpsc::channel();
-        let settings = Settings { domain: args.domain.as_str().into(), cluster: args.cluster_id.as_str().into(), ..Settings::default() };
-        let keys = Keys::new(args.ca.fetch_options(), messages.clone());
-        let compiler_ended =
-            start_compiler(settings, resources, ca.clone(), keys, Metrics::register(&mut registry), inbox).await?;
+        let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, platform)?;
+        let tls = ca.server_config(&args.server_names().iter().map(String::as_str).collect::<Vec<_>>())?;
+        let settings = Settings {
+            domain: args.domain.as_str().into(),
+            cluster: args.cluster_id.as_str().into(),
+            reviews_accounts: cluster.is_some(),
+        };
+        let (keys, metrics) = (Keys::new(args.ca.fetch_options(), messages.clone()), Metrics::register(&mut registry));
+        let compiler_ended = start_compiler(settings, resources, ca.clone(), keys, metrics, work, inbox).await?;
 
         // Once the compiler has gone the process is ending, so a message that cannot be sent is not missed.
         let sender = messages.clone();
@@ -112,6 +109,8 @@ impl ControlPlane {
             plaintext: plaintext.local_addr()?,
             monitoring: monitoring.local_addr()?,
         };
+        let cluster =
+            cluster.map(|it| it.run(args, &ca, messages.clone(), &mut registry, &mut background)).transpose()?;
         let (stop, stopping) = watch::channel(());
         let mut ports = JoinSet::new();
         for (listener, tls) in [(secure, Some(tls)), (plaintext, None)] {
@@ -121,7 +120,17 @@ impl ControlPlane {
         background.spawn(Admin { registry, ca: ca.clone(), xds }.serve(monitoring));
         let Addresses { secure, plaintext, monitoring } = addresses;
         tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
-        Ok(Self { addresses, ca, messages, compiler_ended, stop, ports, background, _watcher: None })
+        Ok(Self {
+            addresses,
+            ca,
+            messages,
+            compiler_ended,
+            stop,
+            ports,
+            _background: background,
+            cluster,
+            _watcher: None,
+        })
     }
 
     /// Takes the changes that follow the first load.
@@ -137,13 +146,16 @@ impl ControlPlane {
             _ = &mut self.compiler_ended => Err(anyhow!("the compiler has stopped")),
         };
         drop(self.stop);
+        if let Some(cluster) = self.cluster {
+            cluster.leave().await;
+        }
         while self.ports.join_next().await.is_some() {}
         drop(self.messages.send(Message::Stop));
         result
     }
 }
 
-fn trust_domain(resources: &[Resource]) -> lateen_api::Text {
+pub(crate) fn trust_domain(resources: &[Resource]) -> lateen_api::Text {
     let stored = resources.iter().find_map(|resource| match resource {
         Resource::MeshConfig(mesh) => Some(mesh.spec.trust_domain.clone()),
         _ => None,
@@ -158,6 +170,7 @@ async fn start_compiler(
     ca: Ca,
     keys: Keys,
     metrics: Metrics,
+    cluster: Option<ClusterWork>,
     inbox: mpsc::Receiver<Message>,
 ) -> anyhow::Result<oneshot::Receiver<()>> {
     let ((loaded, is_loaded), (ended, has_ended)) = (oneshot::channel(), oneshot::channel());
@@ -165,7 +178,7 @@ async fn start_compiler(
         let _ended = ended;
         let mut mesh = Mesh::new(settings, resources);
         mesh.set_trust_bundle(ca.trust_bundle().borrow().clone());
-        let mut driver = Driver::new(mesh, ca, keys, metrics);
+        let mut driver = Driver::new(mesh, ca, keys, metrics, cluster);
         driver.load(&inbox);
         if loaded.send(()).is_ok() {
             driver.run(&inbox);
@@ -184,7 +197,7 @@ async fn forward_trust_bundle(mut bundle: watch::Receiver<lateen_xds::Table>, me
     }
 }
 
-fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+pub(crate) fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;

@@ -1,9 +1,16 @@
-//! What talks to a Kubernetes API server. No other crate knows kube-rs.
+//! What talks to a Kubernetes API server. The control plane knows kube-rs only through it.
 //!
 //! Objects are not decoded here. They go as JSON through the same parser as files do, so the two sources cannot differ.
 
+mod authority;
+mod calls;
 mod collection;
+mod duties;
+mod follow;
+mod known;
 mod object;
+mod revision;
+mod rights;
 mod tokens;
 mod watch;
 
@@ -20,9 +27,22 @@ use lateen_ca::TokenReviewer;
 use tokio::{sync::mpsc, task::JoinSet};
 use watch::News;
 
-/// A resource's new content, or its removal.
-pub type Change = (ResourceId, Option<Resource>);
+pub use duties::{Duties, Progress, Replica};
+pub use known::{Known, Setting};
+pub use object::Record;
+pub use revision::Revision;
 
+/// A resource's new content, or its removal.
+pub struct Update {
+    pub id: ResourceId,
+    pub resource: Option<Resource>,
+    /// For a resource that has a status.
+    pub record: Option<Box<Record>>,
+    /// False if only its status or metadata has changed.
+    pub is_edit: bool,
+}
+
+#[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
     address: String,
@@ -76,19 +96,21 @@ impl Cluster {
 
     /// Returns when every kind has been listed. It waits for an API server that is down, but fails if a kind may not
     /// be read or the mesh's settings cannot be: either may hold a rule that denies something.
-    pub async fn sync(&self) -> Result<(Vec<Resource>, Changes)> {
+    pub async fn sync(&self, revision: &Revision) -> Result<(Vec<Update>, Changes)> {
         tracing::info!("reading resources from {}", self.address);
         let (outbox, inbox) = mpsc::unbounded_channel();
-        let mut changes = Changes { inbox, watches: JoinSet::new() };
+        let mut changes = Changes { inbox, watches: JoinSet::new(), known: Default::default() };
         // The mesh's settings are one of the ConfigMaps.
         for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::MeshConfig) {
-            changes.watches.spawn(watch::run(self.client.clone(), *kind, outbox.clone()));
+            changes.watches.spawn(watch::run(self.client.clone(), *kind, revision.clone(), outbox.clone()));
         }
         let (mut resources, mut lacking) = (BTreeMap::new(), Vec::new());
         let mut unlisted = changes.watches.len();
         while unlisted > 0 {
             match changes.inbox.recv().await.context("the watches have stopped")? {
-                News::Changes(batch) => resources.extend(batch),
+                News::Changes(batch) => {
+                    resources.extend(changes.noted(batch).into_iter().map(|it| (it.id.clone(), it)))
+                }
                 News::Listed => unlisted -= 1,
                 News::NotInstalled(name) => {
                     lacking.push(name);
@@ -101,7 +123,7 @@ impl Cluster {
             lacking.sort();
             tracing::warn!("these CRDs are not installed, and will be read once they are: {}", lacking.join(", "));
         }
-        Ok((resources.into_values().flatten().collect(), changes))
+        Ok((resources.into_values().filter(|it| it.resource.is_some()).collect(), changes))
     }
 }
 
@@ -109,18 +131,29 @@ impl Cluster {
 pub struct Changes {
     inbox: mpsc::UnboundedReceiver<News>,
     watches: JoinSet<()>,
+    known: tokio::sync::watch::Sender<Known>,
 }
 
 impl Changes {
+    /// It is current as long as [`Self::next`] is called.
+    pub fn known(&self) -> tokio::sync::watch::Receiver<Known> {
+        self.known.subscribe()
+    }
+
+    fn noted(&self, batch: Vec<Update>) -> Vec<Update> {
+        self.known.send_if_modified(|known| batch.iter().fold(false, |any, update| known.take(update) | any));
+        batch
+    }
+
     /// A relisted kind comes as one batch. `None` if a watch has died, after which what is held would grow stale.
-    pub async fn next(&mut self) -> Option<Vec<Change>> {
+    pub async fn next(&mut self) -> Option<Vec<Update>> {
         loop {
             let news = tokio::select! {
                 news = self.inbox.recv() => news?,
                 _ = self.watches.join_next() => return None,
             };
             match news {
-                News::Changes(batch) => return Some(batch),
+                News::Changes(batch) => return Some(self.noted(batch)),
                 News::Unusable(error) => tracing::error!("what was read before stays in use: {error:#}"),
                 News::Listed | News::NotInstalled(_) => {}
             }

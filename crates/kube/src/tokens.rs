@@ -1,16 +1,15 @@
 //! Asks the API server whose a token is.
 
-use std::time::Duration;
-
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, TokenReviewStatus};
 use kube::{Api, Client, api::PostParams};
 use lateen_ca::{ServiceAccount, TokenReviewer};
 use lateen_xds::{Code, Outcome, Status};
 use tokio::sync::Semaphore;
 
+use crate::calls::promptly;
+
 /// Anyone can send a token, and must not be able to flood the API server through this.
 const MAX_REVIEWS: usize = 32;
-const TIMEOUT: Duration = Duration::from_secs(5);
 const POD_UID: &str = "authentication.kubernetes.io/pod-uid";
 
 pub(crate) struct Reviewer {
@@ -47,8 +46,7 @@ impl TokenReviewer for Reviewer {
                 let _turn = self.room.acquire().await;
                 self.reviews.create(&PostParams::default(), &TokenReview { spec, ..TokenReview::default() }).await
             };
-            let answer = tokio::time::timeout(TIMEOUT, ask).await.map_err(|error| error.to_string());
-            let answer = answer.and_then(|answer| answer.map_err(|error| error.to_string())).map_err(|error| {
+            let answer = promptly(ask).await.map_err(|error| {
                 tracing::warn!("cannot have a token reviewed: {error}");
                 Status::new(Code::Unavailable, "the token cannot be checked now")
             })?;

@@ -1,6 +1,7 @@
-//! Lists one kind and then watches it, for as long as the process runs. No failure removes a resource.
+//! Lists one kind and then watches it, for as long as the process runs. No failure removes a resource, but
+//! for the lasting absence of its CRD.
 
-use std::{pin::pin, time::Duration};
+use std::pin::pin;
 
 use anyhow::anyhow;
 use futures_util::StreamExt;
@@ -12,19 +13,20 @@ use lateen_api::Kind;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::{
-    Change,
+    Revision, Update,
+    calls::{Backoff, LONGEST_PAUSE},
     collection::Collection,
     object::{Object, Type},
 };
 
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// An API server that is starting may deny that a kind exists, so one such answer removes nothing.
+const ABSENCES: u32 = 4;
 /// These are large, or many, and never a certificate.
 const USEFUL_SECRETS: &str = "type!=helm.sh/release.v1,type!=kubernetes.io/service-account-token";
 
 /// Each watch gives one `Listed` or `NotInstalled`, after the changes of its first list.
 pub(crate) enum News {
-    Changes(Vec<Change>),
+    Changes(Vec<Update>),
     Listed,
     NotInstalled(String),
     Unusable(anyhow::Error),
@@ -40,13 +42,13 @@ fn status_code(error: &watcher::Error) -> Option<u16> {
     }
 }
 
-pub(crate) async fn run(client: Client, kind: Kind, outbox: UnboundedSender<News>) {
+pub(crate) async fn run(client: Client, kind: Kind, revision: Revision, outbox: UnboundedSender<News>) {
     // The receiver outlives every watch.
     let mut tell = |news| drop(outbox.send(news));
     let settings = watcher::Config::default();
     let settings = if kind == Kind::Secret { settings.fields(USEFUL_SECRETS) } else { settings };
-    let (mut collection, mut is_first) = (Collection::default(), true);
-    let (mut pause, mut last_failure) = (FIRST_PAUSE, None);
+    let (mut collection, mut is_first) = (Collection::new(revision), true);
+    let (mut backoff, mut last_failure, mut absences) = (Backoff::default(), None, 0);
     loop {
         // An older CRD may lack the newer versions, which all have one schema.
         for of in kind.versions().iter().map(|version| Type { kind, version }) {
@@ -60,7 +62,7 @@ pub(crate) async fn run(client: Client, kind: Kind, outbox: UnboundedSender<News
                             tell(News::Listed);
                         }
                         if has_worked {
-                            (pause, last_failure) = (FIRST_PAUSE, None);
+                            (backoff, last_failure, absences) = (Backoff::default(), None, 0);
                         }
                         continue;
                     }
@@ -81,12 +83,15 @@ pub(crate) async fn run(client: Client, kind: Kind, outbox: UnboundedSender<News
                     _ if is_news => tracing::warn!("cannot watch {name}, and will try again: {error}"),
                     _ => {}
                 }
-                tokio::time::sleep(pause.mul_f32(0.5 + fastrand::f32() / 2.0)).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
+                backoff.wait().await;
             }
         }
         if std::mem::take(&mut is_first) {
             tell(News::NotInstalled(Type { kind, version: "" }.full_name()));
+        }
+        absences = ABSENCES.min(absences + 1);
+        if absences == ABSENCES {
+            collection.clear(&mut tell);
         }
         tokio::time::sleep(LONGEST_PAUSE).await;
     }

@@ -163,3 +163,10 @@ enums! {
         Public = "PUBLIC",
     }
 }
+
+impl MeshConfig {
+    /// Whether a namespace with these labels is in the mesh.
+    pub fn discovers(&self, labels: &crate::Labels) -> bool {
+        self.discovery_selectors.is_empty() || self.discovery_selectors.iter().any(|selector| selector.matches(labels))
+    }
+}

@@ -6,7 +6,7 @@ use lateen_api::{Kind, ResourceId};
 use lateen_model::{Stored, StoredIn, Text};
 use lateen_reactive::Collection;
 
-use super::{Claims, Refusal, Role};
+use super::{Claims, Identity, Refusal, Role};
 use crate::{
     Cx, Engine,
     policy::rule,
@@ -31,6 +31,12 @@ pub(crate) enum Clearance {
 pub struct Account {
     pub namespace: Text,
     pub name: Text,
+}
+
+impl From<&Identity> for Account {
+    fn from(identity: &Identity) -> Self {
+        Self { namespace: identity.namespace.clone(), name: identity.account.clone() }
+    }
 }
 
 impl fmt::Display for Account {
@@ -62,7 +68,7 @@ impl Clearance {
         if !store::settings(cx).reviews_accounts {
             return Ok(Self::Namespace);
         }
-        let account = Account { namespace: proven.namespace.clone(), name: proven.account.clone() };
+        let account = Account::from(proven);
         let may_need_keys = claims.role == Role::Gateway
             || store::mesh(cx)
                 .spec
