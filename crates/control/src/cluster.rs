@@ -1,6 +1,6 @@
 //! What a control plane does only on Kubernetes.
 
-use std::{sync::mpsc::Sender, time::Duration};
+use std::sync::mpsc::Sender;
 
 use lateen_api::Resource;
 use lateen_ca::{Ca, Platform};
@@ -17,20 +17,12 @@ use crate::{
     webhook::{Injection, Webhooks},
 };
 
-/// The API server goes on calling a Pod's webhooks until it hears that the Pod is leaving.
-const LINGER: Duration = Duration::from_secs(3);
-
 /// A cluster that has been read once.
 pub(crate) struct Synced {
     cluster: Cluster,
     replica: Replica,
     changes: Changes,
     progress: mpsc::UnboundedReceiver<Progress>,
-}
-
-pub(crate) struct Running {
-    duties: Duties,
-    is_pod: bool,
 }
 
 impl Synced {
@@ -64,7 +56,7 @@ impl Synced {
         messages: Sender<Message>,
         registry: &mut Registry,
         background: &mut JoinSet<()>,
-    ) -> anyhow::Result<Running> {
+    ) -> anyhow::Result<Duties> {
         let Self { cluster, replica, mut changes, progress } = self;
         let webhooks = Webhooks::new(Injection::new(&cluster, &replica.revision, changes.known()), registry);
         let names = args.server_names();
@@ -76,13 +68,7 @@ impl Synced {
             tracing::error!("the cluster is no longer watched");
             drop(messages.send(Message::Stop));
         });
-        Ok(Running { duties, is_pod: replica.uid.is_some() })
-    }
-}
-
-impl Running {
-    pub(crate) async fn leave(self) {
-        tokio::join!(self.duties.hand_over(), tokio::time::sleep(if self.is_pod { LINGER } else { Duration::ZERO }));
+        Ok(duties)
     }
 }
 

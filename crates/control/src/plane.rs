@@ -7,6 +7,7 @@ use lateen_api::Resource;
 use lateen_ca::{Ca, Platform, TokenReviewer};
 use lateen_compile::Settings;
 use lateen_files::{Batch, Change, Files, Watcher};
+use lateen_kube::Duties;
 use lateen_xds::Server;
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -18,7 +19,7 @@ use tokio::{
 use crate::{
     Args, Mesh,
     admin::Admin,
-    cluster::{Running, Synced},
+    cluster::Synced,
     driver::{ClusterWork, Driver, Message, log_reports},
     keys::Keys,
     metrics::Metrics,
@@ -44,7 +45,7 @@ pub struct ControlPlane {
     stop: watch::Sender<()>,
     ports: JoinSet<()>,
     _background: JoinSet<()>,
-    cluster: Option<Running>,
+    duties: Option<Duties>,
     _watcher: Option<Watcher>,
 }
 
@@ -109,7 +110,7 @@ impl ControlPlane {
             plaintext: plaintext.local_addr()?,
             monitoring: monitoring.local_addr()?,
         };
-        let cluster =
+        let duties =
             cluster.map(|it| it.run(args, &ca, messages.clone(), &mut registry, &mut background)).transpose()?;
         let (stop, stopping) = watch::channel(());
         let mut ports = JoinSet::new();
@@ -128,7 +129,7 @@ impl ControlPlane {
             stop,
             ports,
             _background: background,
-            cluster,
+            duties,
             _watcher: None,
         })
     }
@@ -146,8 +147,8 @@ impl ControlPlane {
             _ = &mut self.compiler_ended => Err(anyhow!("the compiler has stopped")),
         };
         drop(self.stop);
-        if let Some(cluster) = self.cluster {
-            cluster.leave().await;
+        if let Some(duties) = self.duties {
+            duties.hand_over().await;
         }
         while self.ports.join_next().await.is_some() {}
         drop(self.messages.send(Message::Stop));
