@@ -60,14 +60,28 @@ pub(super) fn proxy_defaults(mut reader: Reader<'_>) -> Resource {
     reader.finish(|_| ProxyDefaults(written.cloned().unwrap_or_default()))
 }
 
+impl MeshConfig {
+    /// What is wrong with settings that are not in a ConfigMap yet. It fails if they are not YAML.
+    pub fn check(text: &str) -> Result<Vec<Problem>, String> {
+        let (config, mut checker) = decode_alone::<Self>(text)?;
+        validate::mesh_config(&mut checker, &FieldPath::root(), &config);
+        validate::access_log_format(&mut checker, &FieldPath::root(), &config);
+        Ok(checker.into_problems())
+    }
+}
+
+fn decode_alone<T: Decode + Default>(text: &str) -> Result<(T, Checker), String> {
+    let tree = Documents::new(text).next().map_err(|note| note.message)?;
+    let mut decoder = Decoder::new(Dialect::Mesh);
+    let settings = tree.and_then(|tree| T::decode(&tree, &mut decoder)).unwrap_or_default();
+    Ok((settings, Checker::new(crate::Text::default(), decoder.problems)))
+}
+
 impl ProxyConfig {
     /// Reads one proxy's settings from YAML or JSON, as in `PROXY_CONFIG`. Unknown fields are passed over.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = std::str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        let tree = Documents::new(text).next().map_err(|note| note.message)?;
-        let mut decoder = Decoder::new(Dialect::Mesh);
-        let config = tree.and_then(|tree| Self::decode(&tree, &mut decoder)).unwrap_or_default();
-        let mut checker = Checker::new(crate::Text::default(), decoder.problems);
+        let (config, mut checker) = decode_alone::<Self>(text)?;
         validate::proxy_config(&mut checker, &FieldPath::root(), &config);
         match checker.into_problems().into_iter().find(Problem::is_error) {
             Some(error) => Err(format!("{}: {}", error.path, error.message)),

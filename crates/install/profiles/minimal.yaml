@@ -1,0 +1,4 @@
+# Only a control plane.
+components:
+  ingressGateways:
+    - {name: istio-ingressgateway, enabled: false}
