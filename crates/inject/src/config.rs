@@ -117,10 +117,13 @@ fn idle_fields(layer: &Fields) -> Vec<String> {
 
 /// Reads the text as the control plane does, which is as part of a ConfigMap.
 fn mesh_settings(text: &str) -> Result<Arc<Object<MeshConfig>>, String> {
+    const OWN_PLACES: [&str; 3] = ["data.mesh.", "data.mesh: ", "mesh settings: "];
     let metadata = json!({"name": "istio", "namespace": "istio-system"});
     let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"mesh": text}});
     let manifests = lateen_api::parse(manifest.to_string().as_bytes()).map_err(|notes| {
-        let messages = notes.iter().map(|note| note.message.trim_start_matches("data.mesh."));
+        let messages = notes
+            .iter()
+            .map(|note| OWN_PLACES.iter().fold(&*note.message, |text, place| text.trim_start_matches(place)));
         messages.collect::<Vec<_>>().join("; ")
     })?;
     match manifests.resources.into_iter().next().map(|located| located.resource) {

@@ -23,6 +23,8 @@ pub enum Skip {
     NotAskedFor,
     NeverInjectSelector,
     PolicyDisabled,
+    /// A manifest has a pod's template, but what its controller makes of that is not known.
+    UnknownKind,
 }
 
 impl fmt::Display for Skip {
@@ -34,6 +36,7 @@ impl fmt::Display for Skip {
             Self::NamespaceOptedOut => "its namespace's label `istio-injection` is not \"enabled\"",
             Self::NotAskedFor => "neither it nor its namespace has a label that asks for one",
             Self::NeverInjectSelector => "it matches `neverInjectSelector`",
+            Self::UnknownKind => "its kind is not a known workload; let the webhook inject its pods",
             Self::PolicyDisabled => "`autoInject` is disabled, and it does not ask for one",
         })
     }

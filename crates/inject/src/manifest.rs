@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use crate::owner::Owner;
-use crate::{Caller, Injector, Outcome, Refusal, Surroundings};
+use crate::{Caller, Injector, Outcome, Refusal, Skip, Surroundings};
 
 /// A manifest that is a pod or makes pods.
 pub struct Workload<'a> {
     manifest: &'a mut Value,
-    /// Where its pod is, as a JSON pointer.
-    pointer: &'static str,
+    /// Where its pod is, as a JSON pointer, if its kind is known.
+    pointer: Option<&'static str>,
 }
 
 /// The workloads in a document: itself, those in a list, or none.
@@ -27,9 +27,12 @@ pub fn workloads(document: &mut Value) -> Vec<Workload<'_>> {
             let items = document.get_mut("items").and_then(Value::as_array_mut);
             return items.into_iter().flatten().flat_map(workloads).collect();
         }
+        _ if document.pointer("/spec/template/spec/containers").is_some() => {
+            return vec![Workload { manifest: document, pointer: None }];
+        }
         _ => return Vec::new(),
     };
-    vec![Workload { manifest: document, pointer }]
+    vec![Workload { manifest: document, pointer: Some(pointer) }]
 }
 
 impl Workload<'_> {
@@ -46,9 +49,10 @@ impl Workload<'_> {
 
     /// Edits the manifest. Labels and policy have no say, but the pod's own refusal has.
     pub fn inject(&mut self, injector: &Injector, surroundings: &Surroundings) -> Result<Outcome, Refusal> {
-        let owner = (!self.pointer.is_empty()).then(|| Owner::of_manifest(self.manifest));
-        let missing = || Refusal(format!("it has no `{}`", self.pointer.trim_start_matches('/').replace('/', ".")));
-        let written = self.manifest.pointer_mut(self.pointer).ok_or_else(missing)?;
+        let Some(pointer) = self.pointer else { return Ok(Outcome::Skipped(Skip::UnknownKind)) };
+        let owner = (!pointer.is_empty()).then(|| Owner::of_manifest(self.manifest));
+        let missing = || Refusal(format!("it has no `{}`", pointer.trim_start_matches('/').replace('/', ".")));
+        let written = self.manifest.pointer_mut(pointer).ok_or_else(missing)?;
         let outcome = injector.inject_for(Caller::User, written, owner, surroundings)?;
         if let Outcome::Injected { pod, .. } = &outcome {
             written.clone_from(pod);

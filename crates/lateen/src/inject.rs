@@ -41,7 +41,8 @@ pub(crate) fn run(Command::KubeInject(args): Command) -> Result<ExitCode> {
 }
 
 fn kube_inject(args: &Args) -> Result<ExitCode> {
-    let unreadable = || format!("cannot read {}", args.filename.display());
+    let name = if args.filename == Path::new("-") { Path::new("standard input") } else { &args.filename };
+    let unreadable = || format!("cannot read {}", name.display());
     let text = read(&args.filename).with_context(unreadable)?;
     let mut documents = documents::read(&text).with_context(unreadable)?;
     let mut settings = args.sources.read()?;

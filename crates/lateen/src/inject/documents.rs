@@ -4,8 +4,11 @@ use std::borrow::Cow;
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
+use serde_saphyr::DuplicateKeyPolicy;
 
 const SEPARATOR: &str = "---";
+/// In one document, which may be a list of all of a cluster's workloads.
+const MAX_VALUES: usize = 5_000_000;
 
 pub(super) struct Document<'a> {
     text: Cow<'a, str>,
@@ -40,9 +43,14 @@ pub(super) fn read(text: &str) -> Result<Vec<Document<'_>>> {
     Ok(documents)
 }
 
-/// By YAML 1.1, as kubectl reads it: `0644` is octal and `yes` is true.
+/// By YAML 1.1, as kubectl reads it: `0644` is octal, `yes` is true, and the last of two equal keys counts.
 fn parse(text: &str) -> Result<Value, String> {
-    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    let options = serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        budget: serde_saphyr::budget! { max_nodes: MAX_VALUES, max_events: 2 * MAX_VALUES, enforce_alias_anchor_ratio: false },
+        with_snippet: false,
+    };
     serde_saphyr::from_str_with_options(text, options)
         .map_err(|error| error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
 }
@@ -50,7 +58,7 @@ fn parse(text: &str) -> Result<Value, String> {
 impl Document<'_> {
     /// Writes the text anew from the value.
     pub(super) fn rewrite(&mut self) -> Result<()> {
-        let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
+        let options = serde_saphyr::ser_options! { compact_list_indent: true, prefer_block_scalars: false };
         self.text = serde_saphyr::to_string_with_options(&self.value, options)?.into();
         Ok(())
     }
