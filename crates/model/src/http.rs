@@ -22,9 +22,15 @@ pub struct HttpSettings {
     pub preserve_header_case: bool,
     pub accept_http_10: bool,
     pub idle_timeout: Option<Duration>,
+    /// If the upstream cannot be connected to, the answer has gRPC's status for "unavailable" whatever the protocol.
+    /// Every Istio caller's default retries act on that, and the request cannot have had an effect.
+    #[serde(default)]
+    pub invites_retry: bool,
 }
 
 impl HttpSettings {
+    pub const RETRY_INVITATION: (&str, &str) = ("grpc-status", "14");
+
     /// What to recognise as HTTP. Anything that would then be refused is better left to pass as TCP.
     pub fn sniffed(&self) -> Application {
         if self.accept_http_10 { Application::Http10 } else { Application::Http }

@@ -69,3 +69,21 @@ sniffed-http-stays-http-on-stock-envoy:  # Istio needs a filter of its own for t
   checks:
     - {from: web, to: "http://api:7070/", peer: shop/web}
     - {from: web, to: "h2://api:7070/", peer: shop/web}
+a-request-that-an-application-refuses-goes-to-another:
+  config:
+    ServiceEntry shop/half:
+      hosts: [half.internal]
+      location: MESH_INTERNAL
+      resolution: STATIC
+      ports: [{number: 80, name: http, protocol: HTTP}]
+      endpoints: [{address: 10.244.1.21, ports: {http: 8080}}, {address: 10.244.2.22, ports: {http: 8099}}]
+    ServiceEntry shop/other-half:
+      hosts: [other-half.internal]
+      location: MESH_INTERNAL
+      resolution: STATIC
+      ports: [{number: 80, name: http, protocol: HTTP}]
+      endpoints: [{address: 10.244.1.21, ports: {http: 8099}}, {address: 10.244.2.22, ports: {http: 8080}}]
+    DestinationRule shop/halves: {host: "*.internal", trafficPolicy: {tls: {mode: ISTIO_MUTUAL}, loadBalancer: {simple: ROUND_ROBIN}}}
+  checks:
+    - {from: web, to: "http://half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v1]}
+    - {from: web, to: "http://other-half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v2]}

@@ -34,9 +34,12 @@ pub(super) fn every_entry(log: &lateen_model::AccessLog) -> AccessLog {
 
 /// Only the connections that no filter chain took; the others are logged by their chains.
 pub(super) fn unmatched(log: &lateen_model::AccessLog) -> Option<AccessLog> {
-    let no_route = FilterSpecifier::ResponseFlagFilter(ResponseFlagFilter { flags: vec!["NR".into()] });
-    let filter = Some(AccessLogFilter { filter_specifier: Some(no_route) });
-    log.unmatched_connections.then(|| AccessLog { filter, ..every_entry(log) })
+    log.unmatched_connections.then(|| AccessLog { filter: Some(flagged("NR")), ..every_entry(log) })
+}
+
+pub(super) fn flagged(response_flag: &str) -> AccessLogFilter {
+    let flags = ResponseFlagFilter { flags: vec![response_flag.into()] };
+    AccessLogFilter { filter_specifier: Some(FilterSpecifier::ResponseFlagFilter(flags)) }
 }
 
 fn object(fields: serde_json::Map<String, serde_json::Value>) -> Struct {

@@ -1,6 +1,6 @@
 //! The HTTP connection manager and its filters.
 
-use lateen_model::{ForwardClientCert, HttpServer, PathNormalization, Routes};
+use lateen_model::{ForwardClientCert, HeaderEdits, HttpServer, HttpSettings, PathNormalization, Routes};
 use lateen_proto_envoy::envoy::{
     config::{
         core::v3::{
@@ -13,7 +13,7 @@ use lateen_proto_envoy::envoy::{
         filters::{
             http::{cors, fault, grpc_stats, grpc_web, router::v3::Router, set_filter_state},
             network::http_connection_manager::v3::{
-                HttpConnectionManager, HttpFilter, Rds,
+                HttpConnectionManager, HttpFilter, LocalReplyConfig, Rds, ResponseMapper,
                 http_connection_manager::{
                     ForwardClientCertDetails, PathWithEscapedSlashesAction, RouteSpecifier, ServerHeaderTransformation,
                     SetCurrentClientCertDetails, UpgradeConfig,
@@ -27,7 +27,7 @@ use lateen_proto_envoy::envoy::{
 use lateen_xds::ResourceType;
 use prost::Name;
 
-use super::route;
+use super::{access_log, route};
 use crate::wire::{FOREVER, Needs, ads, any, duration, extension, text};
 
 pub(crate) mod filter_names {
@@ -104,6 +104,7 @@ pub(super) fn manager(server: &HttpServer, needs: &mut Needs) -> HttpConnectionM
         server_header_transformation: server_header.into(),
         generate_request_id: Some(settings.request_id),
         append_x_forwarded_port: settings.forwarded_port,
+        local_reply_config: settings.invites_retry.then(retry_invitation),
         proxy_100_continue: true,
         stream_idle_timeout: duration(FOREVER),
         common_http_protocol_options: (settings.idle_timeout)
@@ -115,6 +116,14 @@ pub(super) fn manager(server: &HttpServer, needs: &mut Needs) -> HttpConnectionM
         }),
         ..Default::default()
     }
+}
+
+fn retry_invitation() -> LocalReplyConfig {
+    let (name, value) = HttpSettings::RETRY_INVITATION;
+    let headers_to_add =
+        route::additions(&HeaderEdits { set: vec![(name.into(), value.into())], ..Default::default() });
+    let mapper = ResponseMapper { filter: Some(access_log::flagged("UF")), headers_to_add, ..Default::default() };
+    LocalReplyConfig { mappers: vec![mapper], ..Default::default() }
 }
 
 /// Every filter that a route may configure is always there, so that editing a route never drains a listener.

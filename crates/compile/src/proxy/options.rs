@@ -66,6 +66,7 @@ impl Options {
         let inbound = HttpSettings {
             client_cert: client_cert(headers.forwarded_client_cert).unwrap_or(ForwardClientCert::Append),
             cert_details: cert_details(&headers, false),
+            invites_retry: true,
             ..common.clone()
         };
         let gateway = HttpSettings {

@@ -53,9 +53,10 @@ pub(crate) fn members(cx: &Cx, source: &ResourceId) -> Arc<[Member]> {
     match store::resource(cx, source) {
         Some(Resource::Service(object)) => {
             let slices = cx.lookup(slices_by_service, source);
-            members.extend(from_slices(cx, &service.ports, &slices));
+            let always = object.spec.publish_not_ready_addresses;
+            // A Pod is told to stop before its slice says so.
+            members.extend(from_slices(cx, &service.ports, &slices).filter(|it| always || !it.workload.leaving));
             for workload in chosen(&|kind| kind != Kind::Pod || slices.is_empty()) {
-                let always = object.spec.publish_not_ready_addresses;
                 let behind = on_ports(source.kind, &service.ports, &workload, always);
                 members.extend(behind.filter_map(|member| in_families_of(&object.spec, member)));
             }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ::http::{HeaderMap, HeaderValue, Request, Response, Version, header};
-use lateen_model::{Action, Forward, HttpServer, Route, Routes};
+use lateen_model::{Action, Forward, HttpServer, HttpSettings, Route, Routes};
 
 use super::{
     Body, Head, Local, Upload, affinity, cors,
@@ -199,7 +199,11 @@ impl Exchange {
         let (mut response, lease, upgraded): (Response<Body>, _, _) = match outcome {
             Ok((Sent { response, upgraded, .. }, lease)) => (response, Some(lease), upgraded),
             Err(local) => {
-                let (trouble, response) = local.answer(&head);
+                let (trouble, mut response) = local.answer(&head);
+                if server.settings.invites_retry && matches!(trouble.reason(), Reason::ConnectFailed | Reason::Unsent) {
+                    let (name, value) = HttpSettings::RETRY_INVITATION;
+                    response.headers_mut().insert(name, header::HeaderValue::from_static(value));
+                }
                 (record.trouble, interruption) = (Some(trouble), None);
                 (response, None, None)
             }
