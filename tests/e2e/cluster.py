@@ -37,13 +37,10 @@ class Cluster:
         self.items = [world.namespace("istio-system"), *world.objects({}, self.pki)]
         self.source.set(self.items)
         for account in ["web", "api"]:
-            self.kubectl("create", "serviceaccount", account, "-n", "shop")
-
-    def kubectl(self, *arguments: str | Path) -> str:
-        return subprocess.run(["kubectl", *self.source.flags, *arguments], check=True, capture_output=True, text=True).stdout
+            self.source.kubectl("create", "serviceaccount", account, "-n", "shop")
 
     def token(self, account: str, *flags: str) -> str:
-        return self.kubectl("create", "token", account, "-n", "shop", *flags).strip()
+        return self.source.kubectl("create", "token", account, "-n", "shop", *flags).strip()
 
     def start_proxy(self, name: str, token: str, folder: Path) -> subprocess.Popen[bytes]:
         folder.mkdir(exist_ok=True)

@@ -70,6 +70,16 @@ def until(what: str, holds: Callable[[], object], seconds: float = PATIENCE) -> 
     raise Failure(f"timed out waiting for {what}{last}")
 
 
+def eventually(what: str, check: Callable[[], None], seconds: float = PATIENCE) -> None:
+    """Waits until the check raises no `Failure`."""
+
+    def passes() -> bool:
+        check()
+        return True
+
+    until(what, passes, seconds)
+
+
 def start_control(binary: Path, scratch: Path, *flags: str, log: str = "control.log") -> subprocess.Popen[bytes]:
     """`lateen control` as a plain process. Its webhooks are at https://localhost:15017, under `mesh_root()`."""
     apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "istio-system"}})

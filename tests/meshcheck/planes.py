@@ -103,7 +103,9 @@ def schemaless_crds(scratch: Path) -> Path:
                 "group": group,
                 "scope": "Namespaced",
                 "names": {"kind": kind, "plural": plural(kind)},
-                "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+                "versions": [
+                    {"name": version, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+                ],
             },
         }
         for name, api_version in world.API_VERSION.items()
@@ -142,6 +144,9 @@ class Kubernetes(Source):
         self.flags = ["--kubeconfig", folder / "config"]
         self.api = http.client.HTTPSConnection("127.0.0.1", 6443, context=ssl._create_unverified_context())
         wait_for("kube-apiserver", self.ready)
+        # A proxy is sent a Secret's key only if its account may list Secrets.
+        self.kubectl("create", "clusterrole", "secrets", "--verb=list", "--resource=secrets")
+        self.kubectl("create", "clusterrolebinding", "secrets", "--clusterrole=secrets", "--group=system:serviceaccounts")
         if crds:
             self.install(crds if crds.exists() else schemaless_crds(scratch))
 
@@ -151,10 +156,12 @@ class Kubernetes(Source):
         self.server = self.start_server()
         wait_for("kube-apiserver", self.ready)
 
+    def kubectl(self, *arguments: str | Path, check: bool = True) -> str:
+        return subprocess.run(["kubectl", *self.flags, *arguments], check=check, capture_output=True, text=True).stdout
+
     def install(self, crds: Path) -> None:
-        kubectl: list[str | Path] = ["kubectl", *self.flags]
-        subprocess.run([*kubectl, "apply", "--server-side", "-f", crds], check=True, capture_output=True)
-        subprocess.run([*kubectl, "wait", "--for=condition=Established", "crd", "--all"], check=False, capture_output=True)
+        self.kubectl("apply", "--server-side", "-f", crds)
+        self.kubectl("wait", "--for=condition=Established", "crd", "--all", check=False)
 
     def ready(self) -> bool:
         self.api.close()

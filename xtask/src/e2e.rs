@@ -7,6 +7,8 @@ use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
 const NAMES: [&str; 5] = ["identity", "bookinfo", "cluster", "native", "up"];
+/// These start a cluster of their own.
+const ON_KUBE_LAB: [&str; 6] = ["admission", "injection", "replicas", "injected", "install", "sidecar"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {
@@ -16,7 +18,8 @@ pub(crate) fn demo() -> Result<()> {
 }
 
 pub(crate) fn one(name: &str) -> Result<()> {
-    ensure!(NAMES.contains(&name), "there is no end-to-end test `{name}`; the names are {}", NAMES.join(", "));
+    let names = [&NAMES[..], &ON_KUBE_LAB].concat();
+    ensure!(names.contains(&name), "there is no end-to-end test `{name}`; the names are {}", names.join(", "));
     setup::run()?;
     build_release()?;
     run(name)
@@ -24,7 +27,7 @@ pub(crate) fn one(name: &str) -> Result<()> {
 
 /// Needs the set-up and the release build. One at a time, since certificates that last seconds cannot wait for a core.
 pub(crate) fn all() -> Result<()> {
-    NAMES.into_iter().chain([DEMO]).try_for_each(run)
+    NAMES.into_iter().chain([DEMO]).chain(ON_KUBE_LAB).try_for_each(run)
 }
 
 fn run(name: &str) -> Result<()> {

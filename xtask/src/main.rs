@@ -21,7 +21,7 @@ usage: cargo xtask COMMAND
   setup            install the tools that are missing
   lint             check formatting, lints and generated code
   test             run the unit, integration and end-to-end tests
-  e2e NAME         run one end-to-end test: identity, bookinfo, cluster, native or up
+  e2e NAME         run one of the end-to-end tests in tests/e2e/README.md
   meshcheck ARGS   run mesh scenarios against a release build
   scale ARGS       measure a release build under a fleet of sidecars
   footprint ARGS   measure the native proxy's memory in a large mesh
