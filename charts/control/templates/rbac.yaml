@@ -22,25 +22,22 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps, namespaces, nodes, pods, secrets, services]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: {{ include "control.istioGroups" . }}
     resources: ["*"]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: {{ include "control.istioGroups" . }}
     resources: ["*/status"]
-    verbs: [update, patch]
+    verbs: [patch]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses, gateways, grpcroutes, httproutes, referencegrants]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses/status, gateways/status, grpcroutes/status, httproutes/status]
-    verbs: [update, patch]
-  - apiGroups: [gateway.networking.k8s.io]
-    resources: [gatewayclasses]
-    verbs: [create]
+    verbs: [patch]
   # Who a proxy is, and whether it may have a Secret.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -55,11 +52,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [istio-ca-root-cert]
-    verbs: [update, patch]
+    verbs: [patch]
   # The root certificate in the webhooks. Tags come later, so their names are not known here.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    verbs: [get, list, watch, patch]
+    verbs: [list, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -52,7 +52,6 @@ types! {
     PodDisruptionBudget "policy" "v1",
     ValidatingWebhookConfiguration "admissionregistration.k8s.io" "v1",
     MutatingWebhookConfiguration "admissionregistration.k8s.io" "v1",
-    GatewayClass "gateway.networking.k8s.io" "v1",
     Lease "coordination.k8s.io" "v1",
     Secret "" "v1",
 }
@@ -62,7 +61,7 @@ impl Type {
 
     /// Those that an installation consists of. The control plane makes the others.
     pub(crate) fn installed() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|of| *of < Self::GatewayClass)
+        Self::ALL.iter().copied().filter(|of| *of < Self::Lease)
     }
 }
 

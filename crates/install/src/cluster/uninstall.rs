@@ -110,7 +110,6 @@ impl Installer {
             let leaders = format!("lateen-leader-{revision}");
             found.retain(|lease| lease.label(REVISION) == Some(revision) || lease.name() == leaders);
         } else if !is_shared {
-            found.extend(self.list_where(Type::GatewayClass, ours.clone()).await?);
             for (of, name) in [(Type::ConfigMap, "istio-ca-root-cert"), (Type::Secret, "istio-ca-secret")] {
                 found.extend(self.list_where(of, ours.clone().fields(&format!("metadata.name={name}"))).await?);
             }
