@@ -162,7 +162,6 @@ pub(super) fn mesh(mesh: &MeshConfig, found: &mut Findings) {
         "defaultConfig.tracing" => default_config.tracing,
         "defaultProviders" => default_providers,
         "enableEnvoyAccessLogService" => enable_envoy_access_log_service,
-        "enablePrometheusMerge" => enable_prometheus_merge,
         "enableTracing" => enable_tracing,
         "hboneIdleTimeout" => hbone_idle_timeout,
         "ingressClass" => ingress_class,
