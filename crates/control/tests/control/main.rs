@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod acceptance;
+mod clearance;
 mod corpus;
 mod findings;
 mod grace;
@@ -13,6 +14,7 @@ mod native;
 mod precedence;
 mod properties;
 mod server;
+mod status;
 mod support;
 mod tokens;
 mod verdicts;

@@ -28,7 +28,11 @@ impl World {
     }
 
     pub(crate) fn new(resources: Vec<Resource>) -> Self {
-        let mesh = Mesh::new(Settings::default(), resources);
+        Self::with(Settings::default(), resources)
+    }
+
+    pub(crate) fn with(settings: Settings, resources: Vec<Resource>) -> Self {
+        let mesh = Mesh::new(settings, resources);
         let mut world = Self { mesh, now: Instant::now(), views: BTreeMap::new(), findings: BTreeMap::new() };
         world.settle();
         world
