@@ -55,6 +55,8 @@ impl Operator {
     }
 
     fn add(&mut self, text: &str) -> Result<()> {
+        // As a failed export leaves it. An upgrade would otherwise take every setting back to its default.
+        ensure!(!text.trim().is_empty(), "it is empty");
         for mut document in tree::documents::<Value>(text)? {
             ensure!(document.is_object(), "expected an IstioOperator, found {}", tree::type_name(&document));
             let mut spec = match tree::take(&mut document, "kind") {
