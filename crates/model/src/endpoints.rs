@@ -1,8 +1,10 @@
 //! The places that serve an upstream, as one proxy ranks them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Text};
+use crate::{Address, Text, native::sparse::is_default, telemetry::Workload};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Locality {
@@ -43,6 +45,9 @@ pub struct Endpoint {
     pub ready: bool,
     /// It has a proxy that accepts the mesh's mutual TLS on this port.
     pub mutual_tls: bool,
+    /// For the caller's telemetry, when the endpoint does not describe itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workload: Option<Arc<Workload>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Application, PathNormalization, Text};
+use crate::{Application, LogFormat, PathNormalization, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpSettings {
@@ -64,12 +64,4 @@ pub struct AccessLog {
     pub format: LogFormat,
     /// Connections that no chain takes are logged too.
     pub unmatched_connections: bool,
-}
-
-/// Formats use `%OPERATOR%` placeholders.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum LogFormat {
-    Text(Text),
-    /// The text of a JSON object, whose strings are formats.
-    Json(Text),
 }

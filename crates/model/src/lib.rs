@@ -17,6 +17,7 @@ pub mod native;
 mod origin;
 mod path;
 mod route;
+pub mod telemetry;
 mod tls;
 mod upstream;
 
@@ -24,7 +25,7 @@ pub use address::{Address, Families};
 pub use endpoints::{Endpoint, EndpointGroup, Endpoints, Locality};
 pub use fraction::Fraction;
 pub use host::Host;
-pub use http::{AccessLog, CertDetails, ForwardClientCert, HttpSettings, LogFormat};
+pub use http::{AccessLog, CertDetails, ForwardClientCert, HttpSettings};
 pub use listener::{
     Application, Binding, Chain, ChainMatch, Direction, Handler, HttpServer, Inspection, Listener, Routes, TcpForward,
     Transport, Tunnel,
@@ -36,6 +37,7 @@ pub use route::{
     Abort, Action, Cors, Delay, Fault, Forward, HashKey, HeaderEdits, Headers, Leg, Mirror, PathRewrite, Redirect,
     RedirectPort, Retry, Route, Target, VirtualHost,
 };
+pub use telemetry::LogFormat;
 pub use tls::{
     ClientAuth, ClientTls, Credential, KeyPair, Private, Roots, ServerTls, Stored, StoredIn, TlsParameters, TlsVersion,
     UpstreamTls, Verification,

@@ -99,6 +99,9 @@ pub struct Upstream {
     /// The service, with the short name that telemetry knows it by.
     #[serde(default, skip_serializing_if = "is_default")]
     pub service: Option<(ServiceKey, Text)>,
+    /// The service is outside the mesh.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub external: bool,
     /// The rule that the policy comes from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Origin>,
@@ -124,6 +127,7 @@ impl Upstream {
             sources: Vec::new(),
             stat_name: None,
             service: None,
+            external: false,
             origin: None,
         }
     }

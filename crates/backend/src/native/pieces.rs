@@ -14,7 +14,8 @@ use super::bundle::{Encoded, References};
 
 pub(super) fn local(cx: &Cx, mesh_tls: &Option<Arc<ServerTls>>) -> Option<Encoded> {
     let own_deployment = compile::own_deployment(cx, &());
-    let local = Local { mesh_tls: mesh_tls.clone(), locality: compile::locality(cx), own_deployment };
+    let local =
+        Local { mesh_tls: mesh_tls.clone(), locality: compile::locality(cx), own_deployment, ..Local::default() };
     Encoded::new(Name::Local, &Piece::Local(Arc::new(local)), References::default())
 }
 

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::{Piece, mend};
-use crate::{Credential, Listener, Private, VirtualHost};
+use crate::{Credential, Listener, Private, VirtualHost, telemetry::Telemetry};
 
 const REDACTED: &str = "[redacted]";
 
@@ -17,7 +17,8 @@ impl Piece {
     }
 
     /// What cannot be read fails closed and alone: access denies everything, a chain closes its connections, a route
-    /// answers 500, and an upstream leads nowhere. It is an error only if not even that can be made of the piece.
+    /// answers 500, an upstream leads nowhere, and a log or a tracer is off. It is an error only if not even that can be
+    /// made of the piece.
     pub fn decode(bytes: &[u8]) -> serde_json::Result<Self> {
         let mended = |error| mend::piece(bytes).and_then(|json| serde_json::from_str(json.get())).map_err(|_| error);
         serde_json::from_slice(bytes).or_else(mended).map(Self::compact)
@@ -41,7 +42,7 @@ impl Piece {
         }
     }
 
-    /// The same without private keys and token keys, for a dump.
+    /// The same without private keys, token keys and collectors' headers, for a dump.
     #[must_use]
     pub fn redacted(&self) -> Self {
         let mut piece = self.clone();
@@ -52,6 +53,12 @@ impl Piece {
                 let policies = chains.iter_mut().chain(fallback).filter_map(|chain| chain.access.as_mut());
                 let rules = policies.flat_map(|access| &mut Arc::make_mut(access).tokens);
                 rules.filter_map(|rule| rule.keys.as_mut()).for_each(|keys| *keys = REDACTED.into());
+            }
+            Self::Local(local) => {
+                let Telemetry { client, server } = &mut Arc::make_mut(local).telemetry;
+                let tracers = [client, server].into_iter().filter_map(|side| Arc::make_mut(side).tracing.as_mut());
+                let headers = tracers.flat_map(|tracing| &mut Arc::make_mut(tracing).collector.headers);
+                headers.for_each(|(_, value)| *value = REDACTED.into());
             }
             _ => {}
         }

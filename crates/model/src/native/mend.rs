@@ -13,6 +13,7 @@ use serde_json::{
 use crate::{
     Action, Discovery, Handler, Route, ServerTls, Text, Upstream,
     access::{Access, Rules},
+    telemetry::{AccessLog, Metrics, Tracing},
 };
 
 type Json = Box<RawValue>;
@@ -66,8 +67,25 @@ pub(super) fn piece(bytes: &[u8]) -> Result<Json> {
 }
 
 fn local(json: &RawValue) -> Result<Json> {
-    let local = Object::parse(json)?;
-    to_raw_value(&local.mend("mesh_tls", |tls| to_raw_value(&is_readable::<ServerTls>(tls).then_some(tls)))?)
+    to_raw_value(&Object::parse(json)?.mend("mesh_tls", or_null::<ServerTls>)?.mend("telemetry", telemetry)?)
+}
+
+fn or_null<T: DeserializeOwned>(json: &RawValue) -> Result<Json> {
+    to_raw_value(&is_readable::<T>(json).then_some(json))
+}
+
+fn telemetry(json: &RawValue) -> Result<Json> {
+    to_raw_value(&Object::parse(json)?.mend("client", reporting)?.mend("server", reporting)?)
+}
+
+fn reporting(json: &RawValue) -> Result<Json> {
+    let logs = |logs: &RawValue| {
+        let mut logs = Vec::<&RawValue>::deserialize(logs)?;
+        logs.retain(|log| is_readable::<AccessLog>(log));
+        to_raw_value(&logs)
+    };
+    let reporting = Object::parse(json)?.mend("metrics", or_null::<Metrics>)?.mend("tracing", or_null::<Tracing>)?;
+    to_raw_value(&reporting.mend("logs", logs)?)
 }
 
 fn listener(json: &RawValue) -> Result<Json> {

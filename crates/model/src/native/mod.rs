@@ -3,7 +3,8 @@
 //! A proxy subscribes to `*` and is sent the *resident* pieces: [`Local`], every [`Index`] page, the listeners that
 //! have a socket or take any address, and everything of a small scope or a gateway. It asks for any other by name. A
 //! piece never arrives before those that it cannot be used without: a host brings its upstreams, an upstream its
-//! endpoints and credentials, a listener its TCP upstreams, its authorizers and the `*` host of its tables.
+//! endpoints and credentials, a listener its TCP upstreams, its authorizers and the `*` host of its tables, and
+//! [`Local`] its collectors.
 
 mod codec;
 mod mend;
@@ -13,7 +14,11 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Credential, Endpoints, Listener, Locality, ServerTls, Stored, Text, Upstream, UpstreamId, VirtualHost};
+use self::sparse::is_default;
+use crate::{
+    Credential, Endpoints, Listener, Locality, ServerTls, Stored, Text, Upstream, UpstreamId, VirtualHost,
+    telemetry::{Telemetry, Workload},
+};
 
 pub const TYPE_URL: &str = "type.lateen.mesh/lateen.model.v1.Piece";
 /// The `GENERATOR` in a native proxy's node metadata.
@@ -66,6 +71,10 @@ pub struct Local {
     pub locality: Locality,
     /// Its fellow replicas, if it balances by zone.
     pub own_deployment: Option<Arc<Endpoints>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workload: Arc<Workload>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub telemetry: Telemetry,
 }
 
 /// One page of the list of what is in scope, loaded or not.

@@ -75,8 +75,15 @@ pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, needs: &mut Ne
         }
         Discovery::Fixed { address, port } => {
             let (address, port) = (address.clone(), *port);
-            let endpoint =
-                Endpoint { address, alternates: Vec::new(), port, weight: 1, ready: true, mutual_tls: false };
+            let endpoint = Endpoint {
+                address,
+                alternates: Vec::new(),
+                port,
+                weight: 1,
+                ready: true,
+                mutual_tls: false,
+                workload: None,
+            };
             let group =
                 EndpointGroup { priority: 0, locality: Default::default(), weight: 1, endpoints: vec![endpoint] };
             cluster.load_assignment = Some(assignment(&cluster.name, &Endpoints { groups: vec![group] }));
