@@ -79,6 +79,28 @@ pub mod envoy {
                     include!("envoy.extensions.access_loggers.file.v3.rs");
                 }
             }
+            pub mod filters {
+                pub mod cel {
+                    pub mod v3 {
+                        include!("envoy.extensions.access_loggers.filters.cel.v3.rs");
+                    }
+                }
+            }
+            pub mod grpc {
+                pub mod v3 {
+                    include!("envoy.extensions.access_loggers.grpc.v3.rs");
+                }
+            }
+            pub mod open_telemetry {
+                pub mod v3 {
+                    include!("envoy.extensions.access_loggers.open_telemetry.v3.rs");
+                }
+            }
+            pub mod stats {
+                pub mod v3 {
+                    include!("envoy.extensions.access_loggers.stats.v3.rs");
+                }
+            }
         }
         pub mod clusters {
             pub mod common {
@@ -148,6 +170,11 @@ pub mod envoy {
                 pub mod jwt_authn {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.jwt_authn.v3.rs");
+                    }
+                }
+                pub mod lua {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.lua.v3.rs");
                     }
                 }
                 pub mod rbac {
@@ -221,6 +248,18 @@ pub mod envoy {
                 }
             }
         }
+        pub mod formatter {
+            pub mod cel {
+                pub mod v3 {
+                    include!("envoy.extensions.formatter.cel.v3.rs");
+                }
+            }
+            pub mod req_without_query {
+                pub mod v3 {
+                    include!("envoy.extensions.formatter.req_without_query.v3.rs");
+                }
+            }
+        }
         pub mod http {
             pub mod header_formatters {
                 pub mod preserve_case {
@@ -252,6 +291,13 @@ pub mod envoy {
                 }
             }
         }
+        pub mod request_id {
+            pub mod uuid {
+                pub mod v3 {
+                    include!("envoy.extensions.request_id.uuid.v3.rs");
+                }
+            }
+        }
         pub mod retry {
             pub mod host {
                 pub mod previous_hosts {
@@ -264,6 +310,15 @@ pub mod envoy {
                 pub mod previous_priorities {
                     pub mod v3 {
                         include!("envoy.extensions.retry.priority.previous_priorities.v3.rs");
+                    }
+                }
+            }
+        }
+        pub mod tracers {
+            pub mod opentelemetry {
+                pub mod resource_detectors {
+                    pub mod v3 {
+                        include!("envoy.extensions.tracers.opentelemetry.resource_detectors.v3.rs");
                     }
                 }
             }
@@ -324,6 +379,15 @@ pub mod google {
         pub mod expr {
             pub mod v1alpha1 {
                 include!("google.api.expr.v1alpha1.rs");
+            }
+        }
+    }
+}
+pub mod opentelemetry {
+    pub mod proto {
+        pub mod common {
+            pub mod v1 {
+                include!("opentelemetry.proto.common.v1.rs");
             }
         }
     }
