@@ -2,6 +2,7 @@
 
 pub mod ext_authz;
 pub mod istio;
+pub mod otlp;
 
 #[allow(clippy::all, deprecated)]
 mod generated {

@@ -6,6 +6,7 @@
 //! - Configuration is an immutable snapshot. Nothing holds one across a wait, so a change never waits for traffic.
 //! - A connection is not tied to the configuration that admitted it: `connection::Session` decides again after a change.
 //! - An idle connection holds no buffer. Reads go to per-thread space.
+//! - Whatever happens ends in a `record`, from which `telemetry` and `tap` make all that is reported.
 //! - Every connection and every HTTP/2 stream is a task of its own, so a panic ends only that.
 
 mod access;
@@ -15,7 +16,9 @@ mod http;
 mod io;
 mod listen;
 mod record;
+pub mod tap;
 mod tcp;
+mod telemetry;
 mod tls;
 mod upstream;
 pub mod wire;
@@ -38,9 +41,12 @@ use config::{Config, Demand, Store};
 use lateen_model::{Text, native::Piece};
 use record::Trouble;
 pub use tls::Identity;
-use tokio::{runtime::Handle, sync::watch};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, watch},
+};
 
-/// How often idle connections to upstreams, and pieces that nothing uses, are looked over.
+/// How often idle connections to upstreams, and pieces and series that nothing uses, are looked over.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Options {
@@ -54,6 +60,13 @@ pub struct Options {
     pub max_connections: usize,
     /// A piece that was loaded on demand is given up after this long without use.
     pub unused_piece_lifetime: Duration,
+    /// How the proxy is named to its peers and collectors.
+    pub pod_name: Text,
+    pub node_id: Text,
+    /// Of sets of labels. What would need another is counted in one for overflow.
+    pub max_series: usize,
+    /// A set of labels is forgotten after this long without traffic.
+    pub series_lifetime: Duration,
 }
 
 #[derive(Clone)]
@@ -72,7 +85,7 @@ struct Shared {
     sockets: listen::Sockets,
     files: tls::Files,
     resolver: upstream::Resolver,
-    logs: record::Logs,
+    telemetry: telemetry::Telemetry,
 }
 
 impl Shared {
@@ -95,6 +108,7 @@ impl Proxy {
     pub fn new(options: Options, workers: Handle) -> Self {
         let shared = Arc::new(Shared {
             sockets: listen::Sockets::new(options.max_connections),
+            telemetry: telemetry::Telemetry::new(&options),
             options,
             workers,
             store: Mutex::default(),
@@ -104,7 +118,6 @@ impl Proxy {
             demand: Demand::default(),
             files: tls::Files::default(),
             resolver: upstream::Resolver::default(),
-            logs: record::Logs::default(),
         });
         let weak = Arc::downgrade(&shared);
         shared.workers.spawn(async move {
@@ -119,7 +132,7 @@ impl Proxy {
 
     /// Traffic sees all of the updates or none.
     pub fn apply(&self, updates: impl IntoIterator<Item = Update>) {
-        self.change(|store, config| store.apply(&self.0.logs, config, updates));
+        self.change(|store, config| store.apply(&self.0, config, updates));
     }
 
     pub fn set_identity(&self, identity: Identity) {
@@ -163,7 +176,22 @@ impl Proxy {
     }
 
     pub fn flush_logs(&self) {
-        self.0.logs.flush();
+        self.0.telemetry.flush_files();
+    }
+
+    /// Sends what is waiting for collectors. Each batch may take as long as its collector's timeout.
+    pub async fn flush_exports(&self) {
+        self.0.telemetry.flush_exports().await;
+    }
+
+    /// Prometheus's text format, some whole lines at a time.
+    pub fn metrics(&self) -> impl Iterator<Item = String> + Send + use<> {
+        self.0.metrics()
+    }
+
+    /// A line for each request that ends from now on, unless there are [`tap::MAX_LISTENERS`] already.
+    pub fn tap(&self) -> Option<mpsc::Receiver<Box<tap::Line>>> {
+        self.0.telemetry.tap.listen()
     }
 
     fn change(&self, edit: impl FnOnce(&mut Store, &mut Config)) {
@@ -184,6 +212,7 @@ impl Proxy {
         let config = shared.config();
         config.upstreams.values().for_each(|upstream| upstream.sweep(config.trust));
         shared.demand.give_up_unused(&config, shared.options.unused_piece_lifetime);
+        shared.telemetry.registry.sweep();
         if shared.sockets.has_failures() {
             let _store = lock(&shared.store);
             shared.sockets.reconcile(shared, &shared.config());

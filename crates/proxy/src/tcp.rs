@@ -63,16 +63,18 @@ async fn connect(record: &mut Record) -> Result<upstream::Stream, Trouble> {
     }
     access::check_connection(&session, &record.entry).await?;
     let upstream = record.upstream.clone().ok_or_else(|| Reason::NoUpstream.by(origin))?;
+    let introduction = record.reporter().introduction.clone();
     let wish = Wish {
         host: session.server_name().map(Text::from),
         port: forward.resolve_server_name.map_or(session.caller.destination.port(), |(_, port)| port),
         hash: forward.hash_source_address.then(|| xxh64(session.caller.remote.ip().to_string().as_bytes(), 0)),
+        introduction: Some(&introduction),
         ..Wish::of(&session)
     };
     let lease = upstream.pick(&wish).await?;
     (record.member, record.attempts) = (Some(lease.member.clone()), 1);
-    let stream = lease.open(&wish, forward.tunnel.as_ref()).await?;
-    record.link = Some(stream.link.clone());
+    let mut stream = lease.open(&wish, forward.tunnel.as_ref()).await?;
+    (record.link, record.callee) = (Some(stream.link.clone()), stream.peer.take());
     Ok(stream)
 }
 
@@ -83,11 +85,15 @@ impl Opened {
         let (idle_timeout, max_age) = settings(&record).map_or((None, None), |it| (it.idle_timeout, it.max_age));
         let pool = record.upstream.as_ref().map(|upstream| &upstream.spec.pool);
         let idle_timeout = idle_limit(idle_timeout.or(pool.and_then(|pool| pool.tcp_idle_timeout)));
+        let counters = record.reporter().meter.as_ref().map(|meter| meter.count_opening(&record)).unwrap_or_default();
+        let count =
+            |moved| counters.iter().zip(moved).for_each(|(counter, bytes)| counter.iter().for_each(|it| it.add(bytes)));
+        record.is_relayed = true;
         let mut relay = Relay::new(caller, pipe);
         let trouble = tokio::select! {
             biased;
             trouble = revocation(&record) => Some(trouble),
-            is_finished = relay.run(idle_timeout) => (!is_finished).then(|| Reason::Idle.into()),
+            is_finished = relay.run(idle_timeout, count) => (!is_finished).then(|| Reason::Idle.into()),
             () = after(max_age) => Some(Reason::TooOld.into()),
         };
         (record.trouble, (record.received, record.sent)) = (trouble, relay.counts());

@@ -26,6 +26,7 @@ use anyhow::{Context, Result, bail};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub use lateen_proxy::tap;
 pub use native::{Host, LogFilter};
 pub use settings::{Environment, Flags, NativeFlags, Role, Settings};
 
@@ -81,7 +82,9 @@ pub async fn run(settings: Settings, host: Option<Host>, stop: impl Future<Outpu
     if let Some(envoy) = envoy {
         envoy.stop().await;
     }
-    agent.native.iter().for_each(|native| native.proxy.flush_logs());
+    if let Some(native) = &agent.native {
+        native.flush_telemetry().await;
+    }
     services.shutdown().await;
     Ok(ExitCode::SUCCESS)
 }

@@ -12,7 +12,7 @@ use lateen_model::{
 use super::{grpc_check, http_check, with_attempt};
 use crate::{
     connection::Session,
-    http::{Call, Head, Local},
+    http::{Call, Head, Local, wish},
     record::{Reason, Record, Trouble},
 };
 
@@ -38,7 +38,8 @@ pub(super) enum Decision {
 impl Question<'_> {
     pub(super) async fn send(&self, head: &Head, body: Bytes) -> Result<(::http::Response<Bytes>, HeaderMap), Trouble> {
         let upstream = self.session.shared.config().upstreams.get(&self.authorizer.upstream).cloned();
-        let call = Call { session: self.session, upstream: upstream.ok_or(Reason::NoUpstream)?, head, body };
+        let upstream = upstream.ok_or(Reason::NoUpstream)?;
+        let call = Call { wish: wish(self.session, &upstream, head), upstream, head, body };
         call.make(MAX_ANSWER_BYTES).await
     }
 

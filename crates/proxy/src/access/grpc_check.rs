@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::SocketAddr, time::SystemTime};
 
-use ::http::{HeaderMap, HeaderName, HeaderValue, Method, Version, header, uri::PathAndQuery};
+use ::http::{HeaderMap, HeaderName, HeaderValue, header};
 use bytes::Bytes;
 use lateen_model::evaluate::Request as _;
 use lateen_proto::{
@@ -16,13 +16,10 @@ use prost::Message;
 
 use super::authorizer::{Decision, PARTIAL_BODY, Question};
 use crate::{
-    http::{Head, is_framing},
+    http::{Head, grpc, is_framing},
     record::{Reason, Trouble},
     tls::PeerCertificate,
 };
-
-/// A flag for compression, and a length.
-const MESSAGE_PREFIX: usize = 5;
 
 fn unusable(cause: impl std::fmt::Display) -> Trouble {
     Trouble::from(Reason::BadResponse).because(cause)
@@ -30,23 +27,11 @@ fn unusable(cause: impl std::fmt::Display) -> Trouble {
 
 /// Without a request, it asks about the connection.
 pub(super) async fn ask(question: &Question<'_>, request: Option<(&Head, SocketAddr)>) -> Result<Decision, Trouble> {
-    let authority = question.authorizer.host.to_string().try_into().map_err(unusable)?;
-    let mut call = Head::new(Method::POST, authority, PathAndQuery::from_static(ext_authz::CHECK));
-    call.version = Version::HTTP_2;
-    call.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-    call.headers.insert(header::TE, HeaderValue::from_static("trailers"));
-    let message = CheckRequest { attributes: Some(attributes(question, request)) }.encode_to_vec();
-    let body = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
-
-    let (answer, trailers) = question.send(&call, body.into()).await?;
-    let status = trailers.get("grpc-status").or(answer.headers().get("grpc-status"));
-    if status.is_none_or(|status| status != "0") {
-        return Err(unusable(format_args!(
-            "grpc-status {}",
-            status.and_then(|it| it.to_str().ok()).unwrap_or("missing")
-        )));
-    }
-    let message = answer.body().get(MESSAGE_PREFIX..).ok_or_else(|| unusable("no message"))?;
+    let asked = CheckRequest { attributes: Some(attributes(question, request)) };
+    let (call, body) = grpc::call(&question.authorizer.host, ext_authz::CHECK, &asked)?;
+    let (answer, trailers) = question.send(&call, body).await?;
+    grpc::check_status(answer.headers(), &trailers)?;
+    let message = answer.body().get(grpc::MESSAGE_PREFIX..).ok_or_else(|| unusable("no message"))?;
     let answer = CheckResponse::decode(message).map_err(unusable)?;
     match (answer.status.is_none_or(|status| status.code == 0), answer.http_response) {
         (_, Some(HttpResponse::Error(_))) => Err(unusable("it could not decide")),

@@ -10,7 +10,7 @@ use lateen_model::{
 
 use super::demand::Usage;
 use crate::{
-    record::{Log, Logs},
+    telemetry::{Reporter, Reporters},
     tls,
 };
 
@@ -27,7 +27,7 @@ impl Site {
 
 pub(crate) struct Gate {
     pub(crate) listener: Arc<Listener>,
-    pub(crate) log: Option<Arc<Log>>,
+    pub(crate) reporter: Arc<Reporter>,
     /// For each chain.
     prepared: Vec<Prepared>,
     pub(super) usage: Usage,
@@ -40,7 +40,7 @@ struct Prepared {
 }
 
 impl Gate {
-    pub(super) fn new(listener: Arc<Listener>, logs: &Logs) -> Arc<Self> {
+    pub(super) fn new(listener: Arc<Listener>, reporters: &Reporters) -> Arc<Self> {
         let prepare = |chain: &Chain| {
             if let (Some(settings), Some(origin)) = (&chain.tls, &chain.origin) {
                 tls::warn_of_unsupported(&settings.parameters, origin);
@@ -57,8 +57,8 @@ impl Gate {
             }
         };
         let prepared = listener.all_chains().map(prepare).collect();
-        let log = listener.access_log.as_ref().map(|settings| logs.open(settings));
-        Arc::new(Self { listener, log, prepared, usage: Usage::default() })
+        let reporter = reporters.toward(listener.direction);
+        Arc::new(Self { listener, reporter, prepared, usage: Usage::default() })
     }
 
     pub(crate) fn entry(self: Arc<Self>, arrival: Arrival) -> Entry {

@@ -23,6 +23,7 @@ pub(crate) use store::Store;
 pub use store::Update;
 
 use crate::{
+    telemetry::Reporters,
     tls::{Identity, Loaded},
     upstream::Upstream,
 };
@@ -32,6 +33,7 @@ use crate::{
 pub(crate) struct Config {
     pub(crate) identity: Option<Arc<Identity>>,
     pub(crate) local: Option<Arc<Local>>,
+    reporters: Arc<Reporters>,
     directory: Arc<Directory>,
     pub(crate) gates: FxHashMap<Text, Arc<Gate>>,
     sites: FxHashMap<Text, Arc<Site>>,

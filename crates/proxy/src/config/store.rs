@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use lateen_model::{
     Endpoints, Text, UpstreamId,
-    native::{Name, Piece},
+    native::{Local, Name, Piece},
 };
 use smol_str::ToSmolStr;
 
 use super::{Config, Gate, Site};
-use crate::{record::Logs, tls::Loaded, upstream::Upstream};
+use crate::{Shared, telemetry::Reporters, tls::Loaded, upstream::Upstream};
 
 pub struct Update {
     pub name: Text,
@@ -27,11 +27,16 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub(crate) fn apply(&mut self, logs: &Logs, config: &mut Config, updates: impl IntoIterator<Item = Update>) {
+    pub(crate) fn apply(
+        &mut self,
+        shared: &Arc<Shared>,
+        config: &mut Config,
+        updates: impl IntoIterator<Item = Update>,
+    ) {
         let directory = config.directory.clone();
         for Update { name, piece } in updates {
             match piece {
-                Some(piece) => self.put(logs, config, name, piece),
+                Some(piece) => self.put(shared, config, name, piece),
                 None => self.remove(config, &name),
             }
         }
@@ -41,10 +46,11 @@ impl Store {
         }
     }
 
-    fn put(&mut self, logs: &Logs, config: &mut Config, name: Text, piece: Piece) {
+    fn put(&mut self, shared: &Arc<Shared>, config: &mut Config, name: Text, piece: Piece) {
         match piece {
             Piece::Local(local) => {
                 config.upstreams.values().for_each(|upstream| upstream.set_local(local.clone()));
+                renew_reporters(shared, config, &local);
                 config.local = Some(local);
                 config.admission += 1;
             }
@@ -55,7 +61,7 @@ impl Store {
                 }
             }
             Piece::Listener(listener) => {
-                config.gates.insert(name, Gate::new(listener, logs));
+                config.gates.insert(name, Gate::new(listener, &config.reporters));
                 config.admission += 1;
             }
             Piece::Host(host) => drop(config.sites.insert(name, Site::new(host))),
@@ -101,4 +107,16 @@ impl Store {
         config.trust += u64::from(was_credential);
         config.admission += u64::from(config.gates.remove(name).is_some() || was_credential);
     }
+}
+
+/// A connection finds its reporter in its gate, so those are made anew too.
+fn renew_reporters(shared: &Arc<Shared>, config: &mut Config, local: &Local) {
+    if config.local.as_ref().is_some_and(|old| old.telemetry == local.telemetry && old.workload == local.workload) {
+        return;
+    }
+    config.reporters = Arc::new(Reporters::new(shared, local));
+    config.gates.values_mut().for_each(|gate| {
+        *gate = Gate::new(gate.listener.clone(), &config.reporters);
+        gate.usage.note();
+    });
 }

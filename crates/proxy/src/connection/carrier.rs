@@ -19,6 +19,7 @@ use crate::{
     http,
     io::{Carried, Pipe},
     tcp,
+    telemetry::{Acquaintance, Spelling},
     tls::Sources,
 };
 
@@ -26,14 +27,19 @@ use crate::{
 const NEVER_REVIEWED: u64 = 0;
 
 pub(super) struct Carrier {
-    pub(super) shared: Arc<Shared>,
-    pub(super) caller: Caller,
-    pub(super) secured: Arc<Secured>,
+    shared: Arc<Shared>,
+    caller: Caller,
+    secured: Arc<Secured>,
     /// A stream names its own destination.
-    pub(super) is_hbone: bool,
+    is_hbone: bool,
+    acquaintance: Acquaintance,
 }
 
 impl Carrier {
+    pub(super) fn new(shared: Arc<Shared>, caller: Caller, secured: Arc<Secured>, is_hbone: bool) -> Self {
+        Self { shared, caller, secured, is_hbone, acquaintance: Acquaintance::default() }
+    }
+
     pub(super) async fn serve(self, pipe: Pipe) {
         let this = Arc::new(self);
         let mut trust = this.secured.trust;
@@ -62,9 +68,14 @@ impl Carrier {
         });
         let mut response = Response::new(());
         *response.status_mut() = admitted.as_ref().err().copied().unwrap_or(StatusCode::OK);
+        if let Ok((gate, _)) = &admitted {
+            gate.reporter.introduction.add_to(response.headers_mut(), Spelling::Baggage);
+        }
         let Ok(send) = respond.send_response(response, admitted.is_err()) else { return false };
         if let Ok((gate, destination)) = admitted {
-            self.carry(Carried { send, receive: request.into_body() }.into(), gate, destination).await;
+            let introduced = self.acquaintance.read_baggage(request.headers());
+            let caller = Caller { destination, introduced, ..self.caller.clone() };
+            self.carry(Carried { send, receive: request.into_body() }.into(), gate, caller).await;
         }
         true
     }
@@ -83,10 +94,10 @@ impl Carrier {
         is_own.then_some(SocketAddr::new(named.ip(), named.port())).ok_or(StatusCode::FORBIDDEN)
     }
 
-    async fn carry(&self, mut pipe: Pipe, gate: Arc<Gate>, destination: SocketAddr) {
+    async fn carry(&self, mut pipe: Pipe, gate: Arc<Gate>, caller: Caller) {
         let session = |announced| {
-            let opening = Opening::Tls { server_name: self.caller.opening.server_name().map(Into::into), announced };
-            let caller = Caller { destination, opening, ..self.caller.clone() };
+            let opening = Opening::Tls { server_name: caller.opening.server_name().map(Into::into), announced };
+            let caller = Caller { opening, ..caller.clone() };
             let entry = gate.clone().entry(caller.arrival());
             Session::new(self.shared.clone(), caller, Some(self.secured.clone()), entry, NEVER_REVIEWED)
         };
@@ -101,7 +112,7 @@ impl Carrier {
                 Err(_) => return,
             }
         }
-        drop(gate);
+        drop((gate, caller));
         handle(chosen, pipe).await;
     }
 }

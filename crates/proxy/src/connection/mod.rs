@@ -17,7 +17,9 @@ use crate::{
     config::{self, Entry},
     http,
     io::Pipe,
-    tcp, tls,
+    tcp,
+    telemetry::Peer,
+    tls,
     wire::alpn,
 };
 
@@ -33,11 +35,13 @@ pub(crate) struct Caller {
     pub(crate) remote: SocketAddr,
     pub(crate) destination: SocketAddr,
     pub(crate) opening: Opening,
+    /// What its proxy said of itself as it connected.
+    pub(crate) introduced: Option<Arc<Peer>>,
 }
 
 impl Caller {
     pub(crate) fn new(socket: Text, source: SocketAddr, destination: SocketAddr) -> Self {
-        Self { socket, source, remote: source, destination, opening: Opening::Other }
+        Self { socket, source, remote: source, destination, opening: Opening::Other, introduced: None }
     }
 
     fn arrival(&self) -> Arrival<'_> {
@@ -89,7 +93,7 @@ async fn admit(shared: Arc<Shared>, mut pipe: Pipe, mut caller: Caller) -> io::R
         mesh_tls.filter(|_| takes_hbone && shared.options.hbone_port == Some(caller.destination.port()))
     {
         let (pipe, secured) = secure(pipe, settings, &[alpn::HTTP2][..]).await?;
-        return Ok(Admitted::Carrier(carrier::Carrier { shared, caller, secured, is_hbone: true }, pipe));
+        return Ok(Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, true), pipe));
     }
     if listener.proxy_protocol {
         caller.remote = opening::proxy_header(&mut pipe).await?.unwrap_or(caller.source);
@@ -105,19 +109,21 @@ async fn admit(shared: Arc<Shared>, mut pipe: Pipe, mut caller: Caller) -> io::R
     let Some(settings) = entry.chain().tls.clone() else {
         return Ok(Admitted::Plain(Session::new(shared, caller, None, entry, admission), pipe));
     };
-    let (pipe, secured) = secure(pipe, settings, protocols(&entry)).await?;
+    let (mut pipe, secured) = secure(pipe, settings, protocols(&entry)).await?;
+    if secured.handshake.protocol == Some(alpn::PEER_EXCHANGE) {
+        caller.introduced = entry.gate.reporter.introduction.exchange(&mut pipe).await?;
+    }
     Ok(match secured.handshake.protocol {
-        Some(alpn::TUNNEL) => Admitted::Carrier(carrier::Carrier { shared, caller, secured, is_hbone: false }, pipe),
+        Some(alpn::TUNNEL) => Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, false), pipe),
         _ => Admitted::Plain(Session::new(shared, caller, Some(secured), entry, admission), pipe),
     })
 }
 
 /// Requests can share a connection only if they are parsed here. A relay must be given what the application sent.
 fn protocols(entry: &Entry) -> &'static [&'static [u8]] {
-    const ALL: &[&[u8]] = &[alpn::SHARED_HTTP1, alpn::TUNNEL, alpn::HTTP2, alpn::HTTP1];
     match entry.chain().tls.as_deref().is_some_and(session::is_mesh) {
-        true if entry.http().is_some() => ALL,
-        true => &ALL[1..],
-        false => &ALL[2..],
+        true if entry.http().is_some() => &[alpn::SHARED_HTTP1, alpn::TUNNEL, alpn::HTTP2, alpn::HTTP1],
+        true => &[alpn::TUNNEL, alpn::PEER_EXCHANGE, alpn::HTTP2, alpn::HTTP1],
+        false => &[alpn::HTTP2, alpn::HTTP1],
     }
 }

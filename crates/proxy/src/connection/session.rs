@@ -13,7 +13,9 @@ use crate::{
     Shared, access,
     config::{Config, Entry, Found},
     lock,
+    telemetry::{Acquaintance, Peer},
     tls::{Handshake, PeerCertificate, Sources, Verifier},
+    wire::alpn,
 };
 
 pub(crate) struct Secured {
@@ -67,6 +69,7 @@ pub(crate) struct Session {
     pub(crate) is_http: bool,
     /// Its upstream is dialled from the caller's address.
     pub(crate) is_transparent: bool,
+    acquaintance: Acquaintance,
     state: Mutex<State>,
 }
 
@@ -96,6 +99,7 @@ impl Session {
             is_transparent: listener.binding == Binding::Capture { transparent: true }
                 && listener.direction == Direction::Inbound,
             state: Mutex::new(State { admission, checked: None, entry, standing }),
+            acquaintance: Acquaintance::default(),
             shared,
             caller,
             secured,
@@ -113,6 +117,13 @@ impl Session {
 
     pub(crate) fn is_from_mesh(&self) -> bool {
         self.secured.as_ref().is_some_and(|secured| is_mesh(&secured.settings))
+    }
+
+    /// Who is behind a request with this metadata. A native proxy stops sending it once it has had an answer.
+    pub(crate) fn recognize(&self, metadata: Option<&HeaderValue>) -> Option<Arc<Peer>> {
+        let is_native = self.secured.as_ref().is_some_and(|it| it.handshake.protocol == Some(alpn::SHARED_HTTP1));
+        let said = metadata.and_then(|metadata| self.acquaintance.read_metadata(metadata));
+        said.or_else(|| self.acquaintance.known().filter(|_| is_native).cloned())
     }
 
     pub(crate) fn server_name(&self) -> Option<&str> {

@@ -1,19 +1,18 @@
-//! A request of the proxy's own: to a mirror or an authorizer.
+//! A request of the proxy's own: to a mirror, an authorizer or a collector.
 
 use std::sync::Arc;
 
 use ::http::{HeaderMap, Response};
 use bytes::{Bytes, BytesMut};
 
-use super::{Head, retry::wish};
+use super::Head;
 use crate::{
-    connection::Session,
     record::{Reason, Trouble},
-    upstream::{Outcome, Sending, Upstream},
+    upstream::{Outcome, Sending, Upstream, Wish},
 };
 
 pub(crate) struct Call<'a> {
-    pub(crate) session: &'a Session,
+    pub(crate) wish: Wish<'a>,
     pub(crate) upstream: Arc<Upstream>,
     pub(crate) head: &'a Head,
     pub(crate) body: Bytes,
@@ -22,7 +21,7 @@ pub(crate) struct Call<'a> {
 impl Call<'_> {
     /// Gives the response, of whose body only the first `limit` bytes are kept, and its trailers.
     pub(crate) async fn make(self, limit: usize) -> Result<(Response<Bytes>, HeaderMap), Trouble> {
-        let wish = wish(self.session, &self.upstream, self.head);
+        let wish = self.wish;
         let mut lease = self.upstream.pick(&wish).await?;
         let sending = Sending { head: self.head, attempt_count: None, body: || Some(self.body.clone().into()) };
         let sent = lease.send(&wish, sending).await;

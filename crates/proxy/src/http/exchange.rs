@@ -7,13 +7,13 @@ use std::{
 };
 
 use ::http::{HeaderMap, HeaderValue, Request, Response, Version, header};
-use lateen_model::{Action, Forward, HttpServer, HttpSettings, Route, Routes};
+use lateen_model::{Action, Direction, Forward, HttpServer, HttpSettings, Route, Routes};
 
 use super::{
     Body, Head, Local, Upload, affinity, cors,
     edits::{Edits, sources},
     forward::{self, Rewriter},
-    forwarded,
+    forwarded, grpc,
     grpc_web::Web,
     headers, intake,
     reply::{Answer, Interruption, Reply},
@@ -23,13 +23,16 @@ use super::{
 use crate::{
     access::{self, Checked},
     by_weight,
-    config::{self, Config, Site},
+    config::{self, Config, Found, Site},
     connection::{Session, Standing},
     happens,
     record::{Answered, Reason, Record, Trouble},
+    telemetry::{Spelling, take_headers},
     unless,
-    upstream::{Lease, Outcome, Sent},
+    upstream::{Lease, Outcome, Sent, Upstream},
 };
+
+const STATUS_LINE_BYTES: u64 = "HTTP/1.1 200 OK\r\n".len() as u64;
 
 pub(super) struct Exchange {
     record: Record,
@@ -43,6 +46,8 @@ pub(super) struct Exchange {
     added: HeaderMap,
     granted: HeaderMap,
     interruption: Option<Interruption>,
+    /// The caller is a proxy of the mesh that has described itself, and is told the same of this one.
+    owes_introduction: bool,
 }
 
 impl Exchange {
@@ -51,12 +56,18 @@ impl Exchange {
         let (entry, standing) = session.review();
         let (settings, (parts, body)) = (&entry.http_server().settings, request.into_parts());
         let (mut head, fitness) = intake::read(parts, settings);
-        let remote = forwarded::describe_caller(&mut head, session, entry.gate.listener.direction, settings);
+        let (direction, is_from_mesh, head_size) = (entry.gate.listener.direction, session.is_from_mesh(), head.size());
+        let metadata = take_headers(&mut head.headers).filter(|_| is_from_mesh || direction == Direction::Inbound);
+        let remote = forwarded::describe_caller(&mut head, session, direction, settings);
+        let span = entry.gate.reporter.tracer.as_ref().map(|tracer| tracer.start(&mut head.headers));
         let refusal = refusal.or((standing == Standing::Denied).then(|| Reason::Revoked.into())).or(fitness.err());
         let (head, mut record) = (Arc::new(head), Record::under(entry, session.clone()));
         (record.remote, record.request, record.upload) = (remote, Some(head.clone()), Upload::new(body));
-        let (added, granted) = Default::default();
-        Box::new(Self { record, head, refusal, leg: None, web: None, added, granted, interruption: None })
+        (record.head_size, record.span) = (head_size, span);
+        record.caller = session.recognize(metadata.as_ref()).or(record.caller.take());
+        let (added, granted, leg, web, interruption) = Default::default();
+        let owes_introduction = is_from_mesh && metadata.is_some();
+        Box::new(Self { record, head, refusal, leg, web, added, granted, interruption, owes_introduction })
     }
 
     pub(super) async fn answer(mut self: Box<Self>) -> Answer {
@@ -65,7 +76,25 @@ impl Exchange {
             None => self.decide(entry.http_server()).await,
             Some(trouble) => Err(trouble.into()),
         };
+        if self.record.route.is_none() {
+            self.record.upstream = self.intended_upstream(entry.http_server());
+        }
         self.finish(entry.http_server(), outcome)
+    }
+
+    /// A request that is refused before it is routed is reported under the service that it was for.
+    fn intended_upstream(&self, server: &HttpServer) -> Option<Arc<Upstream>> {
+        let config = self.record.session.shared.config();
+        let site = match &server.routes {
+            Routes::Fixed { .. } => self.record.entry.fixed_site()?.clone(),
+            Routes::Table(table) => match config.site(table, self.head.authority.as_str()) {
+                Found::Loaded(site) => site,
+                Found::Listed(_) | Found::Absent => return None,
+            },
+        };
+        let route = site.router.host().routes.get(site.router.find(&*self.head)?)?;
+        let Action::Forward(forward) = &route.action else { return None };
+        config.upstreams.get(&forward.legs.first()?.target.upstream).cloned()
     }
 
     async fn decide(&mut self, server: &HttpServer) -> Result<(Sent, Lease), Local> {
@@ -99,6 +128,9 @@ impl Exchange {
 
         if server.grpc_web {
             self.web = Web::translate_request(&mut self.head, &mut self.record.upload);
+        }
+        if let Some(upload) = self.record.upload.as_ref().filter(|_| self.head.is_grpc()) {
+            upload.count_messages();
         }
         if let Some(fault) = &route.fault {
             Box::pin(forward::inject(fault, route, &mut self.record)).await?;
@@ -137,7 +169,7 @@ impl Exchange {
     }
 
     /// Notes the leg and its upstream, and gives the mirrors'.
-    fn choose_upstreams(&mut self, forward: &Forward, config: &Config) -> Vec<Arc<crate::upstream::Upstream>> {
+    fn choose_upstreams(&mut self, forward: &Forward, config: &Config) -> Vec<Arc<Upstream>> {
         self.leg = by_weight(&forward.legs, |leg| leg.weight);
         self.record.upstream =
             self.leg.and_then(|leg| config.upstreams.get(&forward.legs[leg].target.upstream)).cloned();
@@ -170,6 +202,7 @@ impl Exchange {
                 trouble = async { Box::pin(expiry(upload, timeout, Reason::Timeout)).await }, if timeout.is_some() => trouble,
             }
         }));
+        record.span.iter_mut().for_each(|span| span.call_start = Some(Instant::now()));
         let start = is_timed.then(Instant::now);
         let attempts = Attempts { head, upstream: &upstream, rule: forward.retry.as_ref(), hash, are_counted };
         let (mut sent, lease) = unless(interruption.as_mut(), pin!(attempts.make(record))).await?;
@@ -194,7 +227,7 @@ impl Exchange {
     }
 
     fn finish(self, server: &HttpServer, outcome: Result<(Sent, Lease), Local>) -> Answer {
-        let Self { mut record, head, leg, web, added, granted, mut interruption, .. } = self;
+        let Self { mut record, head, leg, web, added, granted, mut interruption, owes_introduction, .. } = self;
         record.upload.iter().for_each(Upload::stop_keeping);
         let (mut response, lease, upgraded): (Response<Body>, _, _) = match outcome {
             Ok((Sent { response, upgraded, .. }, lease)) => (response, Some(lease), upgraded),
@@ -212,11 +245,13 @@ impl Exchange {
         headers::remove_hop_headers(response.headers_mut());
         let edits = || record.route().into_iter().flat_map(|route| sources(route, leg)).map(|it| &it.response);
         let has_edits = edits().any(|edits| *edits != Default::default());
-        let is_read = has_edits || record.entry.gate.log.is_some();
+        let is_read = has_edits || record.needs_response_headers();
         let as_it_came = if is_read { response.headers().clone() } else { HeaderMap::new() };
         let length = response.headers().get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
-        let (status, at) = (response.status(), Instant::now());
-        record.response = Some(Answered { status, headers: as_it_came, length, trailers: None, at });
+        let (status, grpc_status, at) = (response.status(), grpc::status(response.headers()), Instant::now());
+        let head_size = STATUS_LINE_BYTES + headers::size(response.headers());
+        record.response =
+            Some(Answered { status, headers: as_it_came, head_size, grpc_status, length, trailers: None, at });
         if let Some(route) = record.route().filter(|_| has_edits) {
             Edits::new(sources(route, leg).map(|it| &it.response), &record).apply(response.headers_mut());
         }
@@ -229,6 +264,9 @@ impl Exchange {
         }
         if let Some(name) = &server.settings.server_name {
             headers::set(fields, header::SERVER, name.as_str());
+        }
+        if owes_introduction {
+            record.reporter().introduction.add_to(fields, Spelling::Metadata);
         }
         if upgraded.is_some() {
             headers::mark_upgrade(fields);

@@ -8,12 +8,12 @@ use lateen_model::{Abort, Fault, Forward, HttpSettings, Route, evaluate::Router}
 use super::{
     Call, Head, Local,
     edits::{Edits, sources},
-    headers,
+    headers, wish,
 };
 use crate::{
     happens,
     record::{Reason, Record, Trouble},
-    upstream::Upstream,
+    upstream::{Upstream, Wish},
 };
 
 /// No caller waits for a mirror, so nothing else would end a call to one that hangs.
@@ -76,10 +76,11 @@ impl Rewriter<'_> {
 
 pub(super) fn mirror(record: &Record, head: &Arc<Head>, upstream: Arc<Upstream>, timeout: Option<Duration>) {
     let Some(counted) = upstream.count_mirror() else { return };
-    let (session, head) = (record.session.clone(), head.clone());
+    let (session, head, introduction) = (record.session.clone(), head.clone(), record.reporter().introduction.clone());
     let send = move |body: Bytes| {
         tokio::spawn(async move {
-            let call = Call { session: &session, upstream, head: &head, body };
+            let wish = Wish { introduction: Some(&introduction), ..wish(&session, &upstream, &head) };
+            let call = Call { wish, upstream, head: &head, body };
             let limit = timeout.filter(|limit| !limit.is_zero()).unwrap_or(MIRROR_TIMEOUT);
             let _ = tokio::time::timeout(limit, call.make(0)).await;
             drop(counted);

@@ -27,9 +27,7 @@ pub(super) fn describe_caller(
     if (is_edge || direction == Direction::Inbound) && !session.is_from_mesh() {
         headers::remove_where(fields, |name| name.starts_with("x-envoy-"));
     } else if session.is_from_mesh() {
-        headers::remove_where(fields, |name| {
-            name.starts_with("x-envoy-peer-metadata") || name == "x-envoy-decorator-operation"
-        });
+        headers::remove_where(fields, |name| name == "x-envoy-decorator-operation");
     }
 
     // Comparing the few names that are there is quicker than hashing each that might be.

@@ -7,10 +7,16 @@ use ::http::{
     uri::{Authority, PathAndQuery, Scheme},
 };
 use http_body::Body as _;
-use lateen_model::evaluate::{self, Claims};
+use lateen_model::{
+    Host,
+    evaluate::{self, Claims},
+};
 
-use super::{Body, headers};
-use crate::record::{Reason, Trouble};
+use super::{Body, grpc, headers};
+use crate::{
+    record::{Reason, Trouble},
+    telemetry::{Introduction, Spelling},
+};
 
 #[derive(Clone)]
 pub(crate) struct Head {
@@ -28,11 +34,29 @@ pub(crate) struct Head {
     pub(crate) is_upgrade: bool,
 }
 
+/// Headers that depend on the attempt and its connection.
+pub(crate) struct Added<'a> {
+    pub(crate) attempt_count: Option<u32>,
+    pub(crate) introduction: Option<&'a Introduction>,
+}
+
 impl Head {
     pub(crate) fn new(method: Method, authority: Authority, target: PathAndQuery) -> Self {
         let (headers, spelling, claims) = Default::default();
         let (scheme, version) = (Scheme::HTTP, Version::HTTP_11);
         Self { method, scheme, authority, target, headers, version, spelling, claims, is_upgrade: false }
+    }
+
+    /// For a request of the proxy's own.
+    pub(crate) fn to(method: Method, host: &Host, target: &str) -> Result<Self, Trouble> {
+        let unusable = |error| Trouble::from(Reason::BadRequest).because(error);
+        Ok(Self::new(method, host.as_str().parse().map_err(unusable)?, target.parse().map_err(unusable)?))
+    }
+
+    /// As HTTP/1.1 would write it.
+    pub(super) fn size(&self) -> u64 {
+        let first_lines = self.method.as_str().len() + self.target.as_str().len() + self.authority.as_str().len();
+        headers::size(&self.headers) + (first_lines + "  HTTP/1.1\r\nhost: \r\n".len()) as u64
     }
 
     pub(crate) fn protocol(&self) -> &'static str {
@@ -43,10 +67,8 @@ impl Head {
         }
     }
 
-    pub(super) fn is_grpc(&self) -> bool {
-        let rest =
-            self.headers.get(header::CONTENT_TYPE).and_then(|it| it.as_bytes().strip_prefix(b"application/grpc"));
-        matches!(rest, Some([] | [b'+' | b';', ..]))
+    pub(crate) fn is_grpc(&self) -> bool {
+        grpc::is_content_of(&self.headers)
     }
 
     pub(crate) fn set_target(&mut self, target: String) -> Result<(), Trouble> {
@@ -77,21 +99,24 @@ impl Head {
         pseudo.into_iter().map(|(name, value)| (name, value.into())).chain(others)
     }
 
-    fn to_request(&self, uri: Uri, attempt_count: Option<u32>, body: Body) -> Request<Body> {
+    fn to_request(&self, uri: Uri, added: Added, body: Body) -> Request<Body> {
         let mut request = Request::new(body);
         (*request.method_mut(), *request.uri_mut()) = (self.method.clone(), uri);
         *request.headers_mut() = self.headers.clone();
-        if let Some(count) = attempt_count {
+        if let Some(count) = added.attempt_count {
             let value = if count == 1 { HeaderValue::from_static("1") } else { count.into() };
             request.headers_mut().insert(headers::ATTEMPT_COUNT, value);
+        }
+        if let Some(introduction) = added.introduction {
+            introduction.add_to(request.headers_mut(), Spelling::Metadata);
         }
         request
     }
 
     /// A body always has framing, whatever the method.
-    pub(crate) fn to_http1(&self, attempt_count: Option<u32>, body: Body) -> Request<Body> {
+    pub(crate) fn to_http1(&self, added: Added, body: Body) -> Request<Body> {
         let is_empty = body.is_end_stream();
-        let mut request = self.to_request(self.target.clone().into(), attempt_count, body);
+        let mut request = self.to_request(self.target.clone().into(), added, body);
         request.extensions_mut().clone_from(&self.spelling);
         let fields = request.headers_mut();
         headers::set(fields, header::HOST, self.authority.as_str());
@@ -106,11 +131,11 @@ impl Head {
         request
     }
 
-    pub(crate) fn to_http2(&self, attempt_count: Option<u32>, body: Body) -> Result<Request<Body>, Trouble> {
+    pub(crate) fn to_http2(&self, added: Added, body: Body) -> Result<Request<Body>, Trouble> {
         let uri = Uri::builder().scheme(self.scheme.clone()).authority(self.authority.clone());
         let uri = uri.path_and_query(self.target.clone()).build();
         let uri = uri.map_err(|error| Trouble::from(Reason::BadRequest).because(error))?;
-        Ok(self.to_request(uri, attempt_count, body))
+        Ok(self.to_request(uri, added, body))
     }
 }
 

@@ -28,6 +28,12 @@ pub(super) fn text(value: &HeaderValue) -> Cow<'_, str> {
     String::from_utf8_lossy(value.as_bytes())
 }
 
+/// As HTTP/1.1 would write them, with the empty line that follows.
+pub(super) fn size(headers: &HeaderMap) -> u64 {
+    let lines = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    (lines.sum::<usize>() + "\r\n".len()) as u64
+}
+
 /// The values of a repeated header, with commas between them.
 pub(crate) fn joined<'a>(headers: &'a HeaderMap, name: &str) -> Option<Cow<'a, str>> {
     headers.get_all(name).iter().map(text).reduce(|list, next| format!("{list},{next}").into())

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use ::http::{HeaderValue, Method, Response, StatusCode, header};
 use bytes::Bytes;
 
-use super::{Body, Head, headers};
+use super::{Body, Head, grpc, headers};
 use crate::record::Trouble;
 
 pub(crate) struct Local {
@@ -49,7 +49,7 @@ impl Local {
         headers::remove_hop_headers(&mut parts.headers);
         parts.headers.remove(header::CONTENT_LENGTH);
         if request.is_grpc() {
-            let status = self.grpc_status.unwrap_or(grpc_status(std::mem::take(&mut parts.status)));
+            let status = self.grpc_status.unwrap_or(grpc::status_for_http(parts.status.as_u16()));
             parts.status = StatusCode::OK;
             parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
             parts.headers.insert(headers::GRPC_STATUS, u16::from(status).into());
@@ -64,18 +64,6 @@ impl Local {
         }
         let body = if request.method == Method::HEAD { Body::Empty } else { body.into() };
         (self.trouble, Response::from_parts(parts, body))
-    }
-}
-
-/// As gRPC's clients read an HTTP status.
-fn grpc_status(status: StatusCode) -> u8 {
-    match status.as_u16() {
-        400 => 13,
-        401 => 16,
-        403 => 7,
-        404 => 12,
-        429 | 502..=504 => 14,
-        _ => 2,
     }
 }
 

@@ -6,11 +6,16 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use ::http::Response;
+use ::http::{HeaderMap, Response};
 use bytes::Bytes;
 use http_body::{Body as _, SizeHint};
+use lateen_model::telemetry::Metric;
 
-use super::{Body, body::Polled};
+use super::{
+    Body,
+    body::Polled,
+    grpc::{self, Messages},
+};
 use crate::{
     io::{Pipe, Relay},
     record::{Reason, Record, Trouble},
@@ -28,6 +33,8 @@ pub(super) struct Answer {
 pub(super) struct Reply {
     body: Body,
     is_done: bool,
+    /// Present for gRPC, if they are counted.
+    messages: Option<Messages>,
     record: Record,
     _lease: Option<Lease>,
     interruption: Option<Interruption>,
@@ -42,7 +49,14 @@ impl Reply {
         interruption: Option<Interruption>,
     ) -> Answer {
         let (parts, body) = response.into_parts();
-        let reply = Self { is_done: body.is_end_stream(), body, record, _lease: lease, interruption };
+        let reply = Self {
+            is_done: body.is_end_stream(),
+            body,
+            messages: count_messages(&record, &parts.headers),
+            record,
+            _lease: lease,
+            interruption,
+        };
         let (body, upgraded) = match upgraded {
             Some(pipe) => (Body::Empty, Some(Box::new(Upgraded { pipe, reply }))),
             None if reply.is_done => (Body::Empty, None),
@@ -57,6 +71,15 @@ impl Reply {
         (self.record.trouble, self.interruption) = (Some(trouble.or_by(origin)), None);
         Poll::Ready(())
     }
+}
+
+/// The peer is known by now, so a gRPC call's messages can be counted as they pass, both ways.
+fn count_messages(record: &Record, headers: &HeaderMap) -> Option<Messages> {
+    let meter = record.reporter().meter.as_ref().filter(|_| record.request.as_ref().is_some_and(|it| it.is_grpc()))?;
+    record.upload.iter().for_each(|upload| upload.report_messages(|| meter.counter(Metric::RequestMessages, record)));
+    let mut messages = grpc::is_content_of(headers).then(Messages::default)?;
+    messages.report_to(meter.counter(Metric::ResponseMessages, record));
+    Some(messages)
 }
 
 impl http_body::Body for Reply {
@@ -76,9 +99,16 @@ impl http_body::Body for Reply {
             (Poll::Ready(Some(Err(error))), record) => {
                 record.trouble = Some(Trouble::from(Reason::Reset).because(error))
             }
-            (Poll::Ready(Some(Ok(frame))), Record { sent, response: Some(response), entry, .. }) => {
-                *sent += frame.data_ref().map_or(0, |chunk| chunk.len() as u64);
-                response.trailers = frame.trailers_ref().filter(|_| entry.gate.log.is_some()).cloned();
+            (Poll::Ready(Some(Ok(frame))), record) => {
+                if let Some(chunk) = frame.data_ref() {
+                    record.sent += chunk.len() as u64;
+                    this.messages.iter_mut().for_each(|messages| messages.note(chunk));
+                } else if let (Some(trailers), is_read, Some(response)) =
+                    (frame.trailers_ref(), record.needs_response_headers(), &mut record.response)
+                {
+                    response.grpc_status = grpc::status(trailers).or(response.grpc_status);
+                    response.trailers = is_read.then(|| trailers.clone());
+                }
             }
             _ => {}
         }
@@ -117,7 +147,7 @@ impl Upgraded {
         tokio::select! {
             biased;
             () = std::future::poll_fn(|cx| reply.poll_interruption(cx)) => {}
-            _ = relay.run(None) => {}
+            _ = relay.run(None, |_| {}) => {}
         }
         (reply.record.received, reply.record.sent) = relay.counts();
     }

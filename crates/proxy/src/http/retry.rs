@@ -5,7 +5,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use ::http::Response;
 use lateen_model::{Discovery, Retry, Text};
 
-use super::{Body, Head, headers, upload::expiry};
+use super::{Body, Head, grpc, upload::expiry};
 use crate::{
     connection::Session,
     record::{Reason, Record, Trouble},
@@ -27,7 +27,7 @@ pub(super) struct Attempts<'a> {
     pub(super) are_counted: bool,
 }
 
-pub(super) fn wish<'a>(session: &'a Session, upstream: &Upstream, head: &Head) -> Wish<'a> {
+pub(crate) fn wish<'a>(session: &'a Session, upstream: &Upstream, head: &Head) -> Wish<'a> {
     let spec = &upstream.spec;
     let goes_by_host = matches!(spec.discovery, Discovery::RequestedHost { .. })
         || spec.tls.client().is_some_and(|tls| tls.server_name.is_none());
@@ -41,10 +41,12 @@ pub(super) fn wish<'a>(session: &'a Session, upstream: &Upstream, head: &Head) -
 impl Attempts<'_> {
     pub(super) async fn make(&self, record: &mut Record) -> Result<(Sent, Lease), Trouble> {
         let (session, mut tried, mut _budget) = (record.session.clone(), Vec::new(), None);
+        let gate = record.entry.gate.clone();
         loop {
             let avoids = self.rule.is_some_and(|rule| rule.other_endpoints.unwrap_or(self.hash.is_none()));
             let moves_on = self.rule.is_some_and(|rule| rule.other_localities);
             let wish = Wish {
+                introduction: Some(&gate.reporter.introduction),
                 hash: self.hash,
                 avoided: if avoids { &tried } else { &[] },
                 exhausted: if moves_on { &tried[..tried.len() - tried.len() % ATTEMPTS_PER_LOCALITY] } else { &[] },
@@ -77,6 +79,7 @@ impl Attempts<'_> {
     async fn attempt(&self, record: &mut Record, wish: &Wish<'_>) -> Result<(Sent, Lease), Trouble> {
         let mut lease = self.upstream.clone().pick(wish).await?;
         (record.member, record.link, record.attempts) = (Some(lease.member.clone()), None, record.attempts + 1);
+        record.callee = None;
         let upload = record.upload.as_ref();
         let body = || upload.map_or(Some(Body::Empty), |upload| upload.reader());
         let sending = Sending { head: self.head, attempt_count: self.are_counted.then_some(record.attempts), body };
@@ -92,11 +95,11 @@ impl Attempts<'_> {
             }
         };
         match sent {
-            Ok(sent) => {
+            Ok(mut sent) => {
                 if self.upstream.spec.outliers.is_some() {
                     lease.note(Outcome::Answered(status_for_health(&sent.response)));
                 }
-                record.link = Some(sent.link.clone());
+                (record.link, record.callee) = (Some(sent.link.clone()), sent.peer.take());
                 Ok((sent, lease))
             }
             Err(_) if upload.is_some_and(super::Upload::is_broken) => {
@@ -112,13 +115,9 @@ impl Attempts<'_> {
     }
 }
 
-fn grpc_status(response: &Response<Body>) -> Option<u8> {
-    response.headers().get(headers::GRPC_STATUS)?.to_str().ok()?.parse().ok()
-}
-
 /// A gRPC call that fails at once counts as the HTTP status that stands for its own.
 fn status_for_health(response: &Response<Body>) -> u16 {
-    match grpc_status(response) {
+    match grpc::status(response.headers()) {
         Some(2 | 13 | 15) => 500,
         Some(12) => 501,
         Some(14) => 503,
@@ -131,7 +130,7 @@ fn calls_for_retry(rule: &Retry, outcome: &Result<(Sent, Lease), Trouble>) -> bo
     let mut conditions = rule.conditions.iter().map(Text::as_str);
     match outcome {
         Ok((Sent { response, .. }, _)) => {
-            let (status, grpc) = (response.status().as_u16(), grpc_status(response));
+            let (status, grpc) = (response.status().as_u16(), grpc::status(response.headers()));
             let is_plain_success = status == 200 && grpc.is_none();
             rule.statuses.contains(&status)
                 || !is_plain_success

@@ -16,10 +16,11 @@ use bytes::Bytes;
 use http_body::{Body as _, Frame};
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Body, body::Polled};
+use super::{Body, body::Polled, grpc::Messages};
 use crate::{
     lock,
     record::{Reason, Trouble},
+    telemetry::Counter,
 };
 
 /// A longer body is neither retried nor mirrored.
@@ -42,6 +43,8 @@ struct Inner {
 struct State {
     source: Body,
     received: u64,
+    /// Present for gRPC.
+    messages: Option<Messages>,
     /// The start of the body. It is of use only while it is all that has been received.
     kept: Kept,
     is_keeping: bool,
@@ -97,6 +100,7 @@ impl Inner {
                 state.kept = Kept::default()
             }
             state.received += chunk.len() as u64;
+            state.messages.iter_mut().for_each(|messages| messages.note(chunk));
         }
         if let Some(is_whole) = end {
             (state.end, state.source) = (Some((Instant::now(), is_whole)), Body::Empty);
@@ -118,6 +122,21 @@ impl Upload {
 
     pub(crate) fn received(&self) -> u64 {
         lock(&self.0.state).received
+    }
+
+    /// Before there is any reader.
+    pub(super) fn count_messages(&self) {
+        let State { messages, kept, .. } = &mut *lock(&self.0.state);
+        messages.insert(Messages::default()).note(&kept.0);
+    }
+
+    /// Only the first counter is used.
+    pub(crate) fn report_messages(&self, counter: impl FnOnce() -> Option<Counter>) {
+        // A counter's labels may ask this upload for its size.
+        if lock(&self.0.state).messages.as_ref().is_some_and(|messages| !messages.is_reported()) {
+            let counter = counter();
+            lock(&self.0.state).messages.get_or_insert_default().report_to(counter);
+        }
     }
 
     /// The caller sent a malformed body, or left.

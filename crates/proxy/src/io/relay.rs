@@ -85,20 +85,22 @@ impl Relay {
     }
 
     /// Runs until both directions have ended, and says whether they did so before `idle_limit` passed in silence.
-    pub(crate) async fn run(&mut self, idle_limit: Option<Duration>) -> bool {
+    /// `moved` is told of each increase of the [`counts`](Self::counts).
+    pub(crate) async fn run(&mut self, idle_limit: Option<Duration>, moved: impl Fn([u64; 2])) -> bool {
         let mut alarm = Alarm::default();
         poll_fn(|cx| {
             let before = self.counts();
             self.outward.advance(cx, &mut self.caller, &mut self.upstream);
             self.homeward.advance(cx, &mut self.upstream, &mut self.caller);
+            if self.counts() != before {
+                moved([self.outward.count - before.0, self.homeward.count - before.1]);
+                alarm.put_off();
+            }
             if self.outward.is_over() && self.homeward.is_over()
                 || self.outward.has_lost(&mut self.caller, cx)
                 || self.homeward.has_lost(&mut self.upstream, cx)
             {
                 return Poll::Ready(true);
-            }
-            if self.counts() != before {
-                alarm.put_off();
             }
             alarm.poll_after(idle_limit, cx).map(|()| false)
         })

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use lateen_cel::Program;
 use lateen_model::Text;
 
 use super::{
@@ -13,7 +14,29 @@ pub(crate) struct Format(Vec<Part>);
 
 enum Part {
     Literal(String),
-    Operator { name: Text, argument: Text, length: usize },
+    Operator { source: Source, length: usize },
+}
+
+enum Source {
+    Named { name: Text, argument: Text },
+    Expression(Box<Program>),
+}
+
+impl Source {
+    fn new(name: &str, argument: &str) -> Self {
+        let program = (name == "CEL").then(|| Program::parse(argument).ok()).flatten();
+        program.map_or_else(
+            || Self::Named { name: name.into(), argument: argument.into() },
+            |it| Self::Expression(it.into()),
+        )
+    }
+
+    fn value(&self, record: &Record) -> Option<Value> {
+        match self {
+            Self::Named { name, argument } => evaluate(record, name, argument),
+            Self::Expression(program) => Some(Value::Text(program.evaluate(record)?.to_string())),
+        }
+    }
 }
 
 impl Format {
@@ -37,7 +60,7 @@ impl Format {
         for part in &self.0 {
             match part {
                 Part::Literal(text) => out += text,
-                Part::Operator { name, argument, length } => match evaluate(record, name, argument) {
+                Part::Operator { source, length } => match source.value(record) {
                     None => out += missing,
                     Some(Value::Number(number)) => drop(write!(out, "{number}")),
                     Some(Value::Text(text)) => {
@@ -52,9 +75,9 @@ impl Format {
     }
 
     /// A lone operator keeps its type.
-    pub(super) fn to_json(&self, record: &Record) -> serde_json::Value {
-        let [Part::Operator { name, argument, length }] = &self.0[..] else { return self.render(record, "-").into() };
-        match evaluate(record, name, argument) {
+    pub(crate) fn to_json(&self, record: &Record, missing: &str) -> serde_json::Value {
+        let [Part::Operator { source, length }] = &self.0[..] else { return self.render(record, missing).into() };
+        match source.value(record) {
             None => serde_json::Value::Null,
             Some(Value::Number(number)) => number.into(),
             Some(Value::Text(text)) => text.chars().take(*length).collect::<String>().into(),
@@ -65,8 +88,16 @@ impl Format {
 fn operator(text: &str) -> Option<(Part, &str)> {
     let end = text.find(|letter| !matches!(letter, 'A'..='Z' | '0'..='9' | '_')).filter(|end| *end > 0)?;
     let (name, rest) = text.split_at(end);
-    let (argument, rest) = rest.strip_prefix('(').map_or(Some(("", rest)), |inner| inner.split_once(')'))?;
-    let (length, rest) = rest.split_once('%')?;
-    let length = if length.is_empty() { usize::MAX } else { length.strip_prefix(':')?.parse().ok()? };
-    Some((Part::Operator { name: name.into(), argument: argument.into(), length }, rest))
+    let (argument, (length, rest)) = match rest.strip_prefix('(') {
+        // An expression may have parentheses of its own.
+        Some(inner) => inner.match_indices(')').find_map(|(at, _)| Some((&inner[..at], ending(&inner[at + 1..])?)))?,
+        None => ("", ending(rest)?),
+    };
+    Some((Part::Operator { source: Source::new(name, argument), length }, rest))
+}
+
+/// The limit on the value's length, and what follows the operator.
+fn ending(text: &str) -> Option<(usize, &str)> {
+    let (length, rest) = text.split_once('%')?;
+    Some((if length.is_empty() { usize::MAX } else { length.strip_prefix(':')?.parse().ok()? }, rest))
 }

@@ -1,15 +1,16 @@
 //! The values of format operators. Those that are about Envoy's own workings have none.
 
-use std::{net::SocketAddr, time::SystemTime};
+use std::net::SocketAddr;
 
 use ::http::HeaderMap;
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY as SHA1, SHA256};
 use jiff::{Timestamp, fmt::strtime};
+use lateen_cel::Attributes;
 use lateen_model::{Text, evaluate::Request};
 
-use super::{Reason, Record, Trouble};
+use super::Record;
 use crate::{
-    http::{Upload, joined},
+    http::joined,
     io::Place,
     tls::{Handshake, PeerCertificate},
 };
@@ -31,22 +32,18 @@ pub(super) fn evaluate(record: &Record, name: &str, argument: &str) -> Option<Va
     let (request, response) = (record.request.as_deref(), record.response.as_ref());
     let either = |find: &dyn Fn(&str) -> Option<String>| text(argument.to_ascii_lowercase().split('?').find_map(find)?);
     let header = |headers: &HeaderMap| either(&|name| joined(headers, name).map(Into::into));
-    let grpc_status = || {
-        let response = response?;
-        response.trailers.iter().chain([&response.headers]).find_map(|it| joined(it, "grpc-status")?.parse::<u8>().ok())
-    };
+    let grpc_status = || response?.grpc_status;
     match name {
         "REQ" | "REQUEST_HEADER" => either(&|name| request?.header(name).map(Into::into)),
+        "REQ_WITHOUT_QUERY" => either(&|name| Some(request?.header(name)?.split('?').next()?.into())),
         "RESP" | "RESPONSE_HEADER" => header(&response?.headers),
         "TRAILER" | "RESPONSE_TRAILER" => header(response?.trailers.as_ref()?),
-        "START_TIME" | "START_TIME_LOCAL" => {
-            time(SystemTime::now().checked_sub(record.start.elapsed())?.try_into().ok()?, argument)
-        }
+        "START_TIME" | "START_TIME_LOCAL" => time(record.start_time().try_into().ok()?, argument),
         "EMIT_TIME" | "EMIT_TIME_LOCAL" => time(Timestamp::now(), argument),
         "DURATION" => number(record.start.elapsed().as_millis()),
         "RESPONSE_DURATION" => number((response?.at - record.start).as_millis()),
         "RESPONSE_TX_DURATION" => number(response?.at.elapsed().as_millis()),
-        "BYTES_RECEIVED" => number(record.received + record.upload.as_ref().map_or(0, Upload::received)),
+        "BYTES_RECEIVED" => number(record.bytes_received()),
         "BYTES_SENT" => number(record.sent),
         "REQUEST_HEADERS_BYTES" => number(size(&request?.headers)),
         "RESPONSE_HEADERS_BYTES" => number(size(&response?.headers)),
@@ -54,14 +51,19 @@ pub(super) fn evaluate(record: &Record, name: &str, argument: &str) -> Option<Va
         "PROTOCOL" => text(request?.protocol()),
         "PATH" => text(request?.header("x-envoy-original-path").unwrap_or(request?.target().into())),
         "STREAM_ID" | "UNIQUE_ID" => text(request?.header("x-request-id")?),
-        "RESPONSE_CODE" => number(response.map_or(0, |response| response.status.as_u16())),
+        "RESPONSE_CODE" => number(record.status()),
         "GRPC_STATUS" => text(GRPC_STATUSES.split(' ').nth(grpc_status()?.into())?),
         "GRPC_STATUS_NUMBER" => number(grpc_status()?),
-        "RESPONSE_FLAGS" => flags(record, 0),
-        "RESPONSE_FLAGS_LONG" => flags(record, 1),
-        "RESPONSE_CODE_DETAILS" if request.is_some() => record.trouble.as_ref().map_or(text("via_upstream"), text),
+        "RESPONSE_FLAGS" => text(record.flags().short()),
+        "RESPONSE_FLAGS_LONG" => text(record.flags().long()),
+        "RESPONSE_CODE_DETAILS" => text(record.code_details()?),
         "CONNECTION_TERMINATION_DETAILS" if request.is_none() => text(record.trouble.as_ref()?),
         "LOCAL_REPLY_BODY" => text(record.trouble.as_ref()?.reason().body()),
+        "TRACE_ID" => text(format_args!("{:032x}", record.span.as_ref()?.trace)),
+        "FILTER_STATE" => {
+            let (key, field) = argument.split_once(":FIELD:")?;
+            text(record.get(&["filter_state", key, field])?)
+        }
         "ROUTE_NAME" => text(&record.route()?.name),
         "FILTER_CHAIN_NAME" => text(&record.entry.chain().name),
         "CONNECTION_ID" => number(record.session.id),
@@ -90,12 +92,6 @@ fn time(moment: Timestamp, format: &str) -> Option<Value> {
     text(strtime::format(format, moment).ok()?)
 }
 
-fn flags(record: &Record, form: usize) -> Option<Value> {
-    let reasons = record.aside.into_iter().chain(record.trouble.as_ref().map(Trouble::reason));
-    let flags: Vec<_> = reasons.map(|reason| reason.flags()[form]).filter(|flag| !flag.is_empty()).collect();
-    text(if flags.is_empty() { "-".into() } else { flags.join(",") })
-}
-
 fn downstream(record: &Record, name: &str, argument: &str) -> Option<Value> {
     let caller = &record.session.caller;
     let ends = [
@@ -108,12 +104,16 @@ fn downstream(record: &Record, name: &str, argument: &str) -> Option<Value> {
     of_address.or_else(|| handshake(&record.session.secured.as_ref()?.handshake, name, argument))
 }
 
+pub(super) fn upstream_address(record: &Record) -> Option<SocketAddr> {
+    match record.member.as_ref()?.place {
+        Place::Ip(address) => Some(address),
+        Place::Unix(_) => None,
+    }
+}
+
 fn upstream(record: &Record, name: &str, argument: &str) -> Option<Value> {
     let (place, link) = (record.member.as_ref().map(|member| &member.place), record.link.as_deref());
-    let remote = || match place? {
-        Place::Ip(remote) => Some(*remote),
-        Place::Unix(_) => None,
-    };
+    let remote = || upstream_address(record);
     match name {
         "CLUSTER" => {
             let spec = &record.upstream.as_ref()?.spec;
@@ -124,9 +124,7 @@ fn upstream(record: &Record, name: &str, argument: &str) -> Option<Value> {
         "HOST_NAME_WITHOUT_PORT" => text(remote()?.ip()),
         "REQUEST_ATTEMPT_COUNT" => number(record.attempts),
         "CONNECTION_ID" => number(link?.id),
-        "TRANSPORT_FAILURE_REASON" => {
-            text(record.trouble.as_ref().filter(|it| it.reason() == Reason::ConnectFailed)?.cause()?)
-        }
+        "TRANSPORT_FAILURE_REASON" => text(record.transport_failure()?),
         _ => (name.strip_prefix("REMOTE_").and_then(|part| address(remote()?, part)))
             .or_else(|| address(link?.local?, name.strip_prefix("LOCAL_")?))
             .or_else(|| handshake(link?.handshake.as_ref()?, name, argument)),

@@ -6,7 +6,7 @@ use lateen_model::Origin;
 
 macro_rules! reasons {
     ($($name:ident = $status:literal $flag:literal $long:literal $detail:literal $body:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum Reason { $($name,)* }
 
         impl Reason {
@@ -15,11 +15,11 @@ macro_rules! reasons {
             }
 
             /// Envoy's short and long response flags, which may be empty.
-            pub(super) fn flags(self) -> [&'static str; 2] {
+            fn flags(self) -> [&'static str; 2] {
                 match self { $(Self::$name => [$flag, $long],)* }
             }
 
-            fn detail(self) -> &'static str {
+            pub(crate) fn detail(self) -> &'static str {
                 match self { $(Self::$name => $detail,)* }
             }
 
@@ -82,6 +82,36 @@ impl Reason {
     }
 }
 
+/// Envoy's response flags for what happened beside the outcome, and for what decided it.
+#[derive(Clone, Copy, Hash)]
+pub(crate) struct Flags(pub(super) [Option<Reason>; 2]);
+
+impl Flags {
+    /// In the order of their bits.
+    const ALL: &str = "LH UH UT LR UR UF UC UO NR DI FI RL UAEX RLSE DC URX SI IH DPE UMSDR RFCF NFCF DT UPE NC OM DF";
+
+    fn names(self, form: usize) -> impl Iterator<Item = &'static str> {
+        self.0.into_iter().flatten().map(move |reason| reason.flags()[form]).filter(|name| !name.is_empty())
+    }
+
+    fn list(self, form: usize) -> String {
+        self.names(form).map(String::from).reduce(|list, next| format!("{list},{next}")).unwrap_or_else(|| "-".into())
+    }
+
+    pub(crate) fn short(self) -> String {
+        self.list(0)
+    }
+
+    pub(super) fn long(self) -> String {
+        self.list(1)
+    }
+
+    pub(super) fn bits(self) -> u32 {
+        let positions = self.names(0).filter_map(|name| Self::ALL.split(' ').position(|known| known == name));
+        positions.fold(0, |bits, position| bits | 1 << position)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Trouble(Box<Details>);
 
@@ -95,6 +125,10 @@ struct Details {
 impl Trouble {
     pub(crate) fn reason(&self) -> Reason {
         self.0.reason
+    }
+
+    pub(crate) fn origins(&self) -> &[Origin] {
+        &self.0.origins
     }
 
     pub(crate) fn cause(&self) -> Option<&str> {

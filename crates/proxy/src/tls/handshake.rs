@@ -1,6 +1,10 @@
 //! Making and accepting handshakes.
 
-use std::{io, net::Ipv4Addr, sync::Arc};
+use std::{
+    io,
+    net::Ipv4Addr,
+    sync::{Arc, OnceLock},
+};
 
 use lateen_model::{ClientTls, ServerTls, Text};
 use rustls::{
@@ -27,6 +31,7 @@ pub(crate) struct Handshake {
     pub(crate) protocol: Option<&'static [u8]>,
     pub(crate) server_name: Option<Text>,
     pub(crate) moment: UnixTime,
+    own_principal: OnceLock<Option<Text>>,
     version: Option<ProtocolVersion>,
     suite: Option<SupportedCipherSuite>,
 }
@@ -39,6 +44,7 @@ impl Handshake {
             protocol: offered.iter().copied().find(|protocol| Some(*protocol) == state.alpn_protocol()),
             server_name: None,
             moment: UnixTime::now(),
+            own_principal: OnceLock::new(),
             version: state.protocol_version(),
             suite: state.negotiated_cipher_suite(),
         }
@@ -46,6 +52,18 @@ impl Handshake {
 
     pub(crate) fn own_certificate(&self) -> Option<PeerCertificate> {
         PeerCertificate::new(self.own.as_ref()?.cert.clone())
+    }
+
+    pub(crate) fn own_principal(&self) -> Option<&str> {
+        self.own_principal.get_or_init(|| self.own_certificate()?.uris.into_iter().next()).as_deref()
+    }
+
+    pub(crate) fn peer_principal(&self) -> Option<&str> {
+        self.peer.as_ref()?.uris.first().map(Text::as_str)
+    }
+
+    pub(crate) fn is_mutual(&self) -> bool {
+        self.own.is_some() && self.peer.is_some()
     }
 
     pub(crate) fn version(&self) -> &'static str {

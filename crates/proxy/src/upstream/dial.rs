@@ -18,6 +18,7 @@ use super::{Member, Wish};
 use crate::{
     Shared,
     io::{Pipe, Place, system},
+    telemetry::Acquaintance,
     tls::{self, Handshake},
     wire::{alpn, proxy_protocol},
 };
@@ -32,11 +33,16 @@ pub(crate) struct Link {
     pub(crate) id: u64,
     pub(crate) local: Option<SocketAddr>,
     pub(crate) handshake: Option<Handshake>,
+    pub(super) acquaintance: Acquaintance,
     opened: Instant,
     trust: u64,
 }
 
 impl Link {
+    pub(super) fn protocol(&self) -> Option<&'static [u8]> {
+        self.handshake.as_ref()?.protocol
+    }
+
     /// Whether it may be given more work after `requests`. A change of certificates calls for a new handshake.
     pub(super) fn is_fit(&self, pool: &Pool, requests: u32, trust: u64) -> bool {
         (self.handshake.is_none() || self.trust >= trust)
@@ -77,20 +83,24 @@ fn tls_settings<'a>(spec: &'a Upstream, member: &Member) -> Option<&'a ClientTls
 
 impl<'a> Dial<'a> {
     pub(super) fn new(spec: &'a Upstream, member: &'a Member, wish: &'a Wish, purpose: Purpose) -> Self {
-        let (session, caller) = (wish.session, &wish.session.caller);
+        let caller = wish.caller;
         let by_host = tls_settings(spec, member).is_some_and(|tls| tls.server_name.is_none());
         let manner = Manner {
             purpose,
             requested_host: wish.host.as_ref().filter(|_| by_host && purpose != Purpose::Stream).cloned(),
-            transparent_source: (session.is_transparent && matches!(spec.discovery, Discovery::Dialled { .. }))
+            transparent_source: (wish.is_transparent && matches!(spec.discovery, Discovery::Dialled { .. }))
                 .then_some(caller.source.ip()),
             caller: spec.proxy_protocol.map(|_| (caller.remote, caller.destination)),
         };
-        Self { shared: &session.shared, spec, member, manner }
+        Self { shared: wish.shared, spec, member, manner }
     }
 
     pub(super) fn is_in_mesh(&self) -> bool {
         tls_settings(self.spec, self.member).is_some() && !matches!(self.spec.tls, UpstreamTls::Originate(_))
+    }
+
+    pub(super) fn reaches_proxy(&self) -> bool {
+        self.member.mutual_tls || self.is_in_mesh()
     }
 
     /// Whether the connection may turn out to be one that calls can share.
@@ -109,7 +119,7 @@ impl<'a> Dial<'a> {
             Purpose::Http2 if self.is_in_mesh() => &[alpn::MESH_HTTP2, alpn::MESH, alpn::HTTP2],
             Purpose::Http2 => &[alpn::HTTP2],
             _ if !self.is_in_mesh() => &[],
-            Purpose::Stream => &[alpn::TUNNEL, alpn::MESH][ours..],
+            Purpose::Stream => &[alpn::TUNNEL, alpn::PEER_EXCHANGE, alpn::MESH][ours..],
             Purpose::Http1 | Purpose::Upgrade => {
                 &[alpn::SHARED_HTTP1, alpn::MESH_HTTP1, alpn::MESH, alpn::HTTP1][ours..]
             }
@@ -131,7 +141,7 @@ impl<'a> Dial<'a> {
             (pipe, handshake) = (secured.0, Some(secured.1));
         }
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok((pipe, Link { id, local, handshake, opened: Instant::now(), trust }))
+        Ok((pipe, Link { id, local, handshake, acquaintance: Acquaintance::default(), opened: Instant::now(), trust }))
     }
 
     /// The member's other addresses are tried when the first fails or is slow.

@@ -134,9 +134,8 @@ impl Lane {
         }
         let _turn = turn.filter(|_| may_share());
         let (pipe, link) = dial.connect().await?;
-        let protocol = link.handshake.as_ref().and_then(|handshake| handshake.protocol);
         let is_shared =
-            self.manner.purpose == Purpose::Http2 || matches!(protocol, Some(alpn::SHARED_HTTP1 | alpn::TUNNEL));
+            self.manner.purpose == Purpose::Http2 || matches!(link.protocol(), Some(alpn::SHARED_HTTP1 | alpn::TUNNEL));
         lock(&self.state).is_exclusive = !is_shared;
         if !is_shared {
             return Ok(Connection::Fresh(pipe, Arc::new(link)));

@@ -13,24 +13,28 @@ mod resolver;
 
 use std::{
     collections::BTreeMap,
-    net::{IpAddr, SocketAddr},
-    sync::{Arc, Mutex, atomic::AtomicU32},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::{Arc, LazyLock, Mutex, atomic::AtomicU32},
     time::{Duration, Instant},
 };
 
 pub(crate) use dial::Link;
 pub(crate) use health::Outcome;
-use lateen_model::{Address, Discovery, Endpoint, Endpoints, Families, Host, Text, UpstreamTls, native::Local};
+use lateen_model::{
+    Address, Discovery, Endpoint, Endpoints, Families, Host, Text, UpstreamTls, native::Local, telemetry::Workload,
+};
 pub(crate) use lease::{Lease, Sending, Sent, Stream};
 use limits::Limits;
 use plan::Plan;
 pub(crate) use resolver::Resolver;
 
 use crate::{
-    connection::Session,
+    Shared,
+    connection::{Caller, Session},
     io::Place,
     lock,
     record::{Reason, Trouble},
+    telemetry::Introduction,
     tls,
 };
 
@@ -60,6 +64,7 @@ pub(crate) struct Member {
     pub(crate) place: Place,
     alternates: Vec<Place>,
     mutual_tls: bool,
+    pub(crate) workload: Option<Arc<Workload>>,
     since: Instant,
     active: AtomicU32,
     health: Mutex<health::Health>,
@@ -67,15 +72,22 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    fn new(place: Place, alternates: Vec<Place>, mutual_tls: bool) -> Arc<Self> {
+    fn new(place: Place, alternates: Vec<Place>, mutual_tls: bool, workload: Option<Arc<Workload>>) -> Arc<Self> {
         let (active, health, lanes) = Default::default();
-        Arc::new(Self { place, alternates, mutual_tls, since: Instant::now(), active, health, lanes })
+        Arc::new(Self { place, alternates, mutual_tls, workload, since: Instant::now(), active, health, lanes })
     }
 }
 
 /// What a call brings to the choice of an endpoint.
 pub(crate) struct Wish<'a> {
-    pub(crate) session: &'a Session,
+    pub(crate) shared: &'a Arc<Shared>,
+    pub(crate) caller: &'a Caller,
+    /// The upstream is dialled from the caller's address.
+    pub(crate) is_transparent: bool,
+    /// For an endpoint that has a proxy.
+    pub(crate) introduction: Option<&'a Introduction>,
+    /// Whatever the port is declared to speak.
+    pub(crate) needs_http2: bool,
     /// The host and port that the caller named.
     pub(crate) host: Option<Text>,
     pub(crate) port: u16,
@@ -87,7 +99,25 @@ pub(crate) struct Wish<'a> {
 
 impl<'a> Wish<'a> {
     pub(crate) fn of(session: &'a Session) -> Self {
-        Self { session, host: None, port: 0, hash: None, avoided: &[], exhausted: &[] }
+        Self { caller: &session.caller, is_transparent: session.is_transparent, ..Self::own(&session.shared) }
+    }
+
+    /// For a call that no caller has asked for.
+    pub(crate) fn own(shared: &'a Arc<Shared>) -> Self {
+        const NOWHERE: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
+        static NOBODY: LazyLock<Caller> = LazyLock::new(|| Caller::new(Text::default(), NOWHERE, NOWHERE));
+        Self {
+            shared,
+            caller: &NOBODY,
+            is_transparent: false,
+            introduction: None,
+            needs_http2: false,
+            host: None,
+            port: 0,
+            hash: None,
+            avoided: &[],
+            exhausted: &[],
+        }
     }
 }
 
@@ -131,8 +161,12 @@ impl Upstream {
             let key = (Place::new(&endpoint.address, endpoint.port)?, endpoint.mutual_tls);
             let alternates: Vec<_> =
                 endpoint.alternates.iter().filter_map(|it| Place::new(it, endpoint.port)).collect();
-            let known = before.get(&key).filter(|known| known.alternates == alternates).cloned();
-            let member = known.unwrap_or_else(|| Member::new(key.0.clone(), alternates, key.1));
+            let known = before
+                .get(&key)
+                .filter(|known| known.alternates == alternates && known.workload == endpoint.workload)
+                .cloned();
+            let member =
+                known.unwrap_or_else(|| Member::new(key.0.clone(), alternates, key.1, endpoint.workload.clone()));
             Some(state.members.entry(key).or_insert(member).clone())
         };
         Arc::new(Plan::new(&self.spec, &state.endpoints.clone().unwrap_or_default(), &state.local, member))
@@ -141,21 +175,25 @@ impl Upstream {
     pub(crate) async fn pick(self: Arc<Self>, wish: &Wish<'_>) -> Result<Lease, Trouble> {
         let direct = |place: Place| {
             let mut state = lock(&self.state);
-            state.members.entry((place.clone(), false)).or_insert_with(|| Member::new(place, Vec::new(), false)).clone()
+            state
+                .members
+                .entry((place.clone(), false))
+                .or_insert_with(|| Member::new(place, Vec::new(), false, None))
+                .clone()
         };
         let member = match &self.spec.discovery {
             Discovery::Registry => self.balance(wish),
             Discovery::Dns { .. } => {
-                Box::pin(self.keep_resolved(wish.session)).await;
+                Box::pin(self.keep_resolved(wish.shared)).await;
                 self.balance(wish)
             }
             Discovery::Dialled { port } => {
-                let dialled = wish.session.caller.destination;
+                let dialled = wish.caller.destination;
                 Some(direct(Place::Ip(SocketAddr::new(dialled.ip(), port.unwrap_or(dialled.port())))))
             }
             Discovery::RequestedHost { families } => {
                 let host = Host::new(wish.host.as_deref().unwrap_or_default().trim_matches(['[', ']']));
-                let found = Box::pin(wish.session.shared.resolver.resolve(&host, *families, LONGEST_REFRESH)).await;
+                let found = Box::pin(wish.shared.resolver.resolve(&host, *families, LONGEST_REFRESH)).await;
                 let ip = found.first().ok_or_else(|| Reason::NoAddress.by(self.spec.origin.clone()))?;
                 Some(direct(Place::Ip(SocketAddr::new(*ip, wish.port))))
             }
@@ -175,7 +213,7 @@ impl Upstream {
     }
 
     /// Only a call that has no endpoints to use waits for the answers.
-    async fn keep_resolved(self: &Arc<Self>, session: &Session) {
+    async fn keep_resolved(self: &Arc<Self>, shared: &Arc<Shared>) {
         let Discovery::Dns { endpoints, one_at_a_time, refresh, families } = &self.spec.discovery else { return };
         let refresh = (*refresh).min(LONGEST_REFRESH);
         let must_wait = {
@@ -187,7 +225,7 @@ impl Upstream {
             state.resolved_at = Some(Instant::now());
             must_wait
         };
-        let (this, shared, named) = (self.clone(), session.shared.clone(), endpoints.clone());
+        let (this, shared, named) = (self.clone(), shared.clone(), endpoints.clone());
         let (one_at_a_time, families) = (*one_at_a_time, *families);
         let update = tokio::spawn(async move {
             let resolved = resolve_all(&shared.resolver, &named, one_at_a_time, families, refresh).await;

@@ -10,6 +10,8 @@ pub(crate) mod alpn {
     pub(crate) const MESH_HTTP1: &[u8] = b"istio-http/1.1";
     pub(crate) const MESH_HTTP2: &[u8] = b"istio-h2";
     pub(crate) const MESH: &[u8] = b"istio";
+    /// Each end describes its workload before the application's bytes.
+    pub(crate) const PEER_EXCHANGE: &[u8] = b"istio-peer-exchange";
     /// HTTP/2, in which each request stands for an HTTP/1.1 request.
     pub(crate) const SHARED_HTTP1: &[u8] = b"lateen-http/1.1";
     /// HTTP/2, in which each CONNECT stream stands for a connection to the address that was dialled.

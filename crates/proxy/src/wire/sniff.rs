@@ -105,7 +105,7 @@ fn hello(mut body: Reader) -> Option<Opening> {
 pub(crate) fn announcement(protocol: &[u8]) -> Option<Announced> {
     match protocol {
         alpn::MESH_HTTP1 | alpn::MESH_HTTP2 | b"istio-http/1.0" => Some(Announced::Http),
-        alpn::MESH | b"istio-peer-exchange" => Some(Announced::Tcp),
+        alpn::MESH | alpn::PEER_EXCHANGE => Some(Announced::Tcp),
         _ => None,
     }
 }

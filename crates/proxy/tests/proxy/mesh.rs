@@ -22,7 +22,7 @@ pub(crate) fn mesh_tls() -> Arc<ServerTls> {
     Arc::new(ServerTls { key_pairs: vec![KeyPair::Mesh], client_auth, parameters: Default::default() })
 }
 
-fn client(server: SocketAddr, expected: &str, edit: impl FnOnce(&mut Rig)) -> Rig {
+pub(crate) fn client(server: SocketAddr, expected: &str, edit: impl FnOnce(&mut Rig)) -> Rig {
     let names = vec![format!("spiffe://cluster.local/ns/shop/sa/{expected}").into()];
     let verification = Some(Verification { names, ..Verification::default() });
     let tls = ClientTls {

@@ -14,14 +14,18 @@ pub(crate) const UPGRADE: &str = "GET / HTTP/1.1\r\nhost: app\r\nconnection: upg
 pub(crate) const SWITCH: &str = "HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n\r\n";
 const PATIENCE: Duration = Duration::from_secs(20);
 
-pub(crate) fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(look: impl FnMut() -> Option<T>) -> T {
+    within_patience(look).unwrap()
+}
+
+pub(crate) fn within_patience<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let mut tries = (0..2000).filter_map(|_| {
         look().or_else(|| {
             thread::sleep(PATIENCE / 2000);
             None
         })
     });
-    tries.next().unwrap()
+    tries.next()
 }
 
 pub(crate) fn status(message: &str) -> u16 {

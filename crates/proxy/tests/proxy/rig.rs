@@ -10,10 +10,11 @@ use std::{
 };
 
 use lateen_model::{
-    AccessLog, Address, Binding, Chain, Direction, Discovery, Forward, Handler, HttpServer, HttpSettings, Listener,
-    LogFormat, Origin, Route, Routes, Upstream, UpstreamId, VirtualHost,
+    Address, Binding, Chain, Direction, Discovery, Forward, Handler, HttpServer, HttpSettings, Listener, LogFormat,
+    Origin, Route, Routes, Upstream, UpstreamId, VirtualHost,
     access::{AccessRule, Condition, Operation},
     native::{Local, Name, Piece},
+    telemetry::{AccessLog, Expression, LogSink, Metrics, Reporting, Telemetry},
 };
 use lateen_proxy::{Identity, Options, Proxy, Update};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, SanType};
@@ -24,6 +25,7 @@ use crate::peers::{App, Wire};
 
 pub(crate) const APP: UpstreamId = UpstreamId::Inbound { port: 80 };
 pub(crate) const HBONE_PORT: u16 = 15008;
+pub(crate) const MAX_SERIES: usize = 20;
 
 static ROOT: LazyLock<CertifiedIssuer<KeyPair>> = LazyLock::new(|| {
     let mut root = CertificateParams::default();
@@ -49,6 +51,10 @@ pub(crate) fn own_address() -> IpAddr {
 
 pub(crate) fn origin(kind: &str, name: &str) -> Origin {
     Origin::new(kind.into(), "shop".into(), name.into(), "spec".into())
+}
+
+pub(crate) fn expression(text: &str) -> Expression {
+    Expression { text: text.into(), origin: origin("Telemetry", "custom") }
 }
 
 pub(crate) fn rule(name: &str, operation: Condition<Operation>) -> AccessRule {
@@ -96,6 +102,10 @@ impl Rig {
             socket_mark: None,
             max_connections,
             unused_piece_lifetime: Duration::MAX,
+            pod_name: "app-1".into(),
+            node_id: "sidecar~app-1".into(),
+            max_series: MAX_SERIES,
+            series_lifetime: Duration::MAX,
         };
         let proxy = Proxy::new(options, runtime.as_ref().map_or_else(Handle::current, |it| it.handle().clone()));
         let [chain, key, roots] = certificate("app");
@@ -114,21 +124,45 @@ impl Rig {
             fallback: None,
             sniff_timeout: None,
             proxy_protocol: false,
-            access_log: Some(Arc::new(AccessLog {
-                path: log.path().to_str().unwrap().into(),
-                format: LogFormat::Text(format.into()),
-                unmatched_connections: true,
-            })),
         };
+        let (path, format) = (log.path().to_str().unwrap().into(), LogFormat::Text(format.into()));
+        let sink = LogSink::File { path, format, omit_empty: false };
+        let logs = vec![Arc::new(AccessLog { sink, filter: None, unmatched_connections: true, origin: None })];
+        let reporting = Arc::new(Reporting { metrics: Some(Metrics::default()), logs, ..Reporting::default() });
+        let local = Local { telemetry: Telemetry { client: reporting.clone(), server: reporting }, ..Local::default() };
         let upstream =
             Upstream::new(APP, Discovery::Fixed { address: Address::Ip(upstream.ip()), port: upstream.port() });
-        let mut rig = Self { proxy, listener, upstream, local: Local::default(), address, log, _runtime: runtime };
+        let mut rig = Self { proxy, listener, upstream, local, address, log, _runtime: runtime };
         rig.change(edit);
         rig
     }
 
     pub(crate) fn chain(&mut self) -> &mut Chain {
         &mut self.listener.chains[0]
+    }
+
+    /// The settings for the listener's direction.
+    pub(crate) fn reporting(&mut self) -> &mut Reporting {
+        let Telemetry { client, server } = &mut self.local.telemetry;
+        Arc::make_mut(if self.listener.direction == Direction::Inbound { server } else { client })
+    }
+
+    /// The sum of the series whose lines have all of these parts.
+    pub(crate) fn metric(&self, name: &str, parts: &[&str]) -> f64 {
+        let page: String = self.proxy.metrics().collect();
+        let lines = page.lines().filter(|line| line.split(['{', ' ']).next() == Some(name));
+        let lines = lines.filter(|line| parts.iter().all(|part| line.contains(part)));
+        lines.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    #[track_caller]
+    pub(crate) fn await_metric(&self, name: &str, parts: &[&str], expected: u32) {
+        let is_met = crate::peers::within_patience(|| (self.metric(name, parts) == f64::from(expected)).then_some(()));
+        assert!(
+            is_met.is_some(),
+            "{name} {parts:?} is not {expected} in:\n{}",
+            self.proxy.metrics().collect::<String>()
+        );
     }
 
     pub(crate) fn change(&mut self, edit: impl FnOnce(&mut Self)) {

@@ -1,16 +1,20 @@
 //! The admin port, which only the pod itself can reach.
 
 use http::request::Parts;
-use http::{Method, StatusCode};
+use http::{Method, Response, StatusCode};
 use lateen_model::evaluate::query_parameter;
+use lateen_proxy::tap::MAX_LISTENERS;
 
 use super::Native;
+use crate::agent::status::Page;
 
 const HELP: &str = "\
 GET  /config_dump[?name=PREFIX]  what the proxy has loaded, without keys
 GET  /logging                    the log filter
 POST /logging?level=FILTER       change it, as in level=info,lateen_proxy=debug
 GET  /ready                      whether it has its configuration
+GET  /stats/prometheus           its metrics
+GET  /tap                        a line of JSON for each request that ends, without credentials
 ";
 
 pub(crate) fn answer(native: &Native, request: &Parts) -> (StatusCode, String) {
@@ -28,13 +32,25 @@ pub(crate) fn answer(native: &Native, request: &Parts) -> (StatusCode, String) {
             let changed = native.log_filter.set(&level).map(|()| native.log_filter.get());
             changed.map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))
         }
-        (_, "/" | "/help" | "/config_dump" | "/ready" | "/logging", _) => {
+        (_, "/" | "/help" | "/config_dump" | "/ready" | "/logging" | "/stats/prometheus" | "/tap", _) => {
             Err((StatusCode::METHOD_NOT_ALLOWED, HELP.into()))
         }
         _ => Err((StatusCode::NOT_FOUND, HELP.into())),
     };
     let (status, text) = outcome.map_or_else(|refusal| refusal, |text| (StatusCode::OK, text));
     (status, format!("{}\n", text.trim_end()))
+}
+
+/// The response lasts until its reader leaves.
+pub(crate) fn tap(native: &Native) -> Result<Response<Page>, (StatusCode, String)> {
+    let full = || (StatusCode::TOO_MANY_REQUESTS, format!("there are {MAX_LISTENERS} taps already\n"));
+    let mut lines = native.proxy.tap().ok_or_else(full)?;
+    Ok(Page::written("application/x-ndjson", |page| async move {
+        while let Some(line) = tokio::select! { line = lines.recv() => line, () = page.closed() => None } {
+            // If it fails, the page is closed.
+            let _ = page.send(format!("{}\n", serde_json::to_string(&line).unwrap_or_default()).into()).await;
+        }
+    }))
 }
 
 fn dump(native: &Native, prefix: &str) -> Result<String, (StatusCode, String)> {

@@ -13,7 +13,7 @@ use lateen_proxy::{Identity, Options, Proxy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Handle;
 
-pub(super) use admin::answer;
+pub(super) use admin::{answer, tap};
 pub(super) use memory::release_after_start;
 
 use super::identity::Holder;
@@ -23,6 +23,8 @@ const HBONE_PORT: u16 = 15008;
 /// For logs, certificates, the control plane and probes.
 const SPARE_DESCRIPTORS: u64 = 256;
 const IDLE_POLL: Duration = Duration::from_millis(100);
+/// How long a proxy that is leaving waits for its collectors.
+const EXPORT_GRACE: Duration = Duration::from_secs(2);
 
 /// What the program lends the proxy.
 pub struct Host {
@@ -58,8 +60,17 @@ impl Native {
             socket_mark: own.socket_mark,
             max_connections: room.min(own.max_connections.get().into()) as usize,
             unused_piece_lifetime: own.unused_lifetime,
+            pod_name: settings.pod.name.as_str().into(),
+            node_id: settings.node["id"].as_str().unwrap_or_default().into(),
+            max_series: own.max_series.get() as usize,
+            series_lifetime: own.series_lifetime,
         };
         Some(Self { proxy: Proxy::new(options, host.workers), versions: Mutex::default(), log_filter: host.log_filter })
+    }
+
+    pub(super) async fn flush_telemetry(&self) {
+        self.proxy.flush_logs();
+        let _ = tokio::time::timeout(EXPORT_GRACE, self.proxy.flush_exports()).await;
     }
 
     pub(super) async fn drain_and_wait(&self, settings: &Settings) {

@@ -12,6 +12,8 @@ use super::Environment;
 
 const MAX_CONNECTIONS: NonZeroU32 = NonZeroU32::new(100_000).unwrap();
 const UNUSED_LIFETIME: Duration = Duration::from_secs(600);
+const MAX_SERIES: NonZeroU32 = NonZeroU32::new(5000).unwrap();
+const SERIES_LIFETIME: Duration = Duration::from_secs(3600);
 
 /// Each stands for settings that the agent can be given in other ways too.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +26,8 @@ pub(crate) struct Native {
     pub(crate) socket_mark: Option<u32>,
     pub(crate) max_connections: NonZeroU32,
     pub(crate) unused_lifetime: Duration,
+    pub(crate) max_series: NonZeroU32,
+    pub(crate) series_lifetime: Duration,
 }
 
 impl NativeFlags {
@@ -48,6 +52,8 @@ impl NativeFlags {
             socket_mark: environment.read("LATEEN_SOCKET_MARK", "a number", |text| text.parse().ok())?,
             max_connections: environment.number("LATEEN_MAX_CONNECTIONS", MAX_CONNECTIONS)?,
             unused_lifetime: environment.duration("LATEEN_UNUSED_CONFIG_LIFETIME", UNUSED_LIFETIME)?,
+            max_series: environment.number("LATEEN_MAX_SERIES", MAX_SERIES)?,
+            series_lifetime: environment.duration("LATEEN_UNUSED_SERIES_LIFETIME", SERIES_LIFETIME)?,
         })
     }
 }

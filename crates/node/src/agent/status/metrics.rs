@@ -1,13 +1,10 @@
-//! One page of metrics for the pod: the agent's, Envoy's and the application's.
+//! One page of metrics for the pod: the agent's, the proxy's and the application's.
 //!
 //! It is passed on in whole lines as it is read, so its size costs no memory and a source that breaks off spoils no
 //! other. A source that fails is left out and counted, since the rest may say why.
 
-use std::convert::Infallible;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::task::{self, Poll};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,16 +12,19 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Uri, header};
 use http_body_util::BodyExt;
-use hyper::body::{Body, Frame, Incoming};
+use hyper::body::Incoming;
 use lateen_handoff::scrape::{MERGED_PATH, Target};
+use lateen_proxy::Proxy;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
+use super::Page;
 use super::client::{connect_within_pod, send_request};
 use crate::agent::Agent;
 
-const TEXT: HeaderValue = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+const TEXT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+const TEXT: HeaderValue = HeaderValue::from_static(TEXT_TYPE);
 const OPEN_METRICS: &str = "application/openmetrics-text";
 const OPEN_METRICS_OR_TEXT: HeaderValue =
     HeaderValue::from_static("application/openmetrics-text; version=1.0.0, text/plain; version=0.0.4; q=0.5");
@@ -70,8 +70,10 @@ pub(super) async fn merged(agent: Arc<Agent>, request: &Parts) -> Response<Page>
     let open_metrics = formats.into_iter().find(|format| format.as_bytes().starts_with(OPEN_METRICS.as_bytes()));
     let open_metrics = open_metrics.filter(|_| offers_open_metrics(&agent, &request.headers)).cloned();
     let end = if open_metrics.is_some() { "# EOF\n" } else { "" };
-    let (sender, receiver) = mpsc::channel(1);
-    tokio::spawn(async move {
+    let mut response = Page::written(TEXT_TYPE, |sender| async move {
+        if let Some(native) = &agent.native {
+            pass_on_native(&native.proxy, &sender).await;
+        }
         for (_, source, opened) in calls {
             let passed = async { pass_on(opened?, &sender, bodies_due).await }.await;
             if let (Err(error), false) = (passed, sender.is_closed()) {
@@ -80,9 +82,22 @@ pub(super) async fn merged(agent: Arc<Agent>, request: &Parts) -> Response<Page>
         }
         let _ = sender.send((agent.scrapes.text() + end).into()).await;
     });
-    let mut response = Response::new(Page(receiver));
     response.headers_mut().insert(header::CONTENT_TYPE, open_metrics.unwrap_or(TEXT));
     response
+}
+
+/// The native proxy's, and no others.
+pub(super) fn alone(proxy: &Proxy) -> Response<Page> {
+    let proxy = proxy.clone();
+    Page::written(TEXT_TYPE, |sender| async move { pass_on_native(&proxy, &sender).await })
+}
+
+async fn pass_on_native(proxy: &Proxy, page: &mpsc::Sender<Bytes>) {
+    for lines in proxy.metrics() {
+        if page.send(lines.into()).await.is_err() {
+            return;
+        }
+    }
 }
 
 fn timeout(headers: &HeaderMap) -> Duration {
@@ -101,7 +116,7 @@ fn sources<'a>(agent: &'a Agent, request: &'a Parts) -> impl Iterator<Item = (So
     let path = request.uri.query().map_or(MERGED_PATH.into(), |query| format!("{MERGED_PATH}?{query}"));
     let envoy = settings.envoy.is_enabled.then_some((
         Source::Envoy,
-        Target { port: settings.proxy.proxy_admin_port, path },
+        Target { port: settings.envoy.prometheus_port, path },
         TEXT,
     ));
     let accepted = if offers_open_metrics(agent, &request.headers) { OPEN_METRICS_OR_TEXT } else { TEXT };
@@ -169,19 +184,5 @@ impl Counts {
              istio_agent_scrape_failures_total{{type=\"application\"}} {application}\n\
              istio_agent_scrape_failures_total{{type=\"envoy\"}} {envoy}\n"
         )
-    }
-}
-
-pub(super) struct Page(mpsc::Receiver<Bytes>);
-
-impl Body for Page {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut task::Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.0.poll_recv(cx).map(|lines| lines.map(|lines| Ok(Frame::data(lines))))
     }
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod metrics;
+mod page;
 mod probes;
 
 use std::convert::Infallible;
@@ -21,6 +22,7 @@ use tokio::task::JoinSet;
 
 pub(super) use client::call_within_pod;
 pub(super) use metrics::Counts as ScrapeCounts;
+pub(super) use page::Page;
 pub(super) use probes::parse as parse_probes;
 
 use super::{Agent, envoy, native, serve};
@@ -44,16 +46,18 @@ pub(super) enum Phase {
 enum Scope {
     Everything,
     Readiness,
-    /// The native proxy's own port.
+    /// The native proxy's own ports.
     Admin,
+    Metrics,
 }
 
 pub(super) fn start(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> {
     let settings = &agent.settings;
     // Envoy has the readiness port if it runs, and passes its requests here.
     let readiness = (!settings.envoy.is_enabled).then_some((settings.envoy.status_port, Scope::Readiness));
-    let admin = agent.native.as_ref().map(|_| (settings.proxy.proxy_admin_port, Scope::Admin));
-    let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness).chain(admin);
+    let own = [(settings.proxy.proxy_admin_port, Scope::Admin), (settings.envoy.prometheus_port, Scope::Metrics)];
+    let own = own.into_iter().filter(|_| agent.native.is_some());
+    let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness).chain(own);
     for (port, scope) in ports.filter(|(port, _)| *port != 0) {
         let bind = |ip: IpAddr| serve::bind_tcp(SocketAddr::new(ip, port));
         let listener = match scope {
@@ -71,10 +75,11 @@ async fn connection(agent: Arc<Agent>, socket: TcpStream, client: IpAddr, scope:
     let agent = &agent;
     let service = service_fn(|request: Request<_>| async move {
         let (request, _) = request.into_parts();
-        if scope == Scope::Everything && request.uri.path() == MERGED_PATH {
-            return Ok(metrics::merged(agent.clone(), &request).await.map(Either::Right));
-        }
-        let (status, text) = answer(agent, &request, client, scope).await;
+        let (status, text) = match page(agent, &request, client, scope).await {
+            Some(Ok(page)) => return Ok(page.map(Either::Right)),
+            Some(Err(refusal)) => refusal,
+            None => answer(agent, &request, client, scope).await,
+        };
         let mut response = Response::new(Either::Left(text));
         *response.status_mut() = status;
         Ok::<_, Infallible>(response)
@@ -87,6 +92,22 @@ async fn connection(agent: Arc<Agent>, socket: TcpStream, client: IpAddr, scope:
     }
 }
 
+/// The answers that are streamed.
+async fn page(
+    agent: &Arc<Agent>,
+    request: &Parts,
+    client: IpAddr,
+    scope: Scope,
+) -> Option<Result<Response<Page>, (StatusCode, String)>> {
+    let is_admin = scope == Scope::Admin && is_in_pod(client) && request.method == Method::GET;
+    match (request.uri.path(), &agent.native) {
+        (MERGED_PATH, _) if scope == Scope::Everything => Some(Ok(metrics::merged(agent.clone(), request).await)),
+        (MERGED_PATH, Some(native)) if is_admin || scope == Scope::Metrics => Some(Ok(metrics::alone(&native.proxy))),
+        ("/tap", Some(native)) if is_admin => Some(native::tap(native)),
+        _ => None,
+    }
+}
+
 async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) -> (StatusCode, String) {
     let empty = |status| (status, String::new());
     if let (Scope::Admin, Some(native)) = (scope, &agent.native) {
@@ -95,6 +116,7 @@ async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) ->
     let verdict =
         |outcome: Result<StatusCode>, failure| outcome.map_or_else(|error| (failure, format!("{error:#}\n")), empty);
     match request.uri.path() {
+        _ if scope == Scope::Metrics => empty(StatusCode::NOT_FOUND),
         READY_PATH => verdict(check_ready(agent).await.map(|()| StatusCode::OK), StatusCode::SERVICE_UNAVAILABLE),
         _ if scope == Scope::Readiness => empty(StatusCode::NOT_FOUND),
         "/quitquitquit" | "/drain" if !is_in_pod(client) => empty(StatusCode::FORBIDDEN),
