@@ -40,6 +40,11 @@ sidecarInjectorWebhook:
   enableNamespacesByDefault: false
   reinvocationPolicy: Never
 
+# A ConfigMap of Grafana dashboards. Grafana's own chart loads those that have this label.
+dashboards:
+  enabled: true
+  labels: {grafana_dashboard: "1"}
+
 # The rest is about the control plane's own pods. Each value may also be given under `pilot`.
 pilot: {}
 

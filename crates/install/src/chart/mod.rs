@@ -34,8 +34,8 @@ macro_rules! chart {
 
 pub(crate) const BASE: Chart = chart!("base": "crds.yaml");
 pub(crate) const CONTROL: Chart = chart!("control":
-    "_helpers.tpl", "_webhooks.tpl", "deployment.yaml", "rbac.yaml", "scaling.yaml", "service.yaml", "settings.yaml",
-    "tags.yaml", "webhooks.yaml"
+    "_helpers.tpl", "_webhooks.tpl", "dashboards.yaml", "deployment.yaml", "rbac.yaml", "scaling.yaml",
+    "service.yaml", "settings.yaml", "tags.yaml", "webhooks.yaml"
 );
 pub(crate) const GATEWAY: Chart =
     chart!("gateway": "_helpers.tpl", "deployment.yaml", "rbac.yaml", "scaling.yaml", "service.yaml");
