@@ -1,8 +1,11 @@
 """A mesh installed with Helm on two real nodes: what it does for an application, and what that application survives."""
 
 import http.client
+import json
+import re
 import socket
 import ssl
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -121,6 +124,28 @@ def ingress() -> None:
     passed("the gateway has the key only while its account may read Secrets")
 
 
+def observed(binary: Path) -> None:
+    """Through port forwarding, from both replicas."""
+    load = Load(gateway_address())
+    try:
+        edge = re.compile(r"edge/istio-ingress +shop/api +[1-9][\d.]* req/s +0.0% .* 100%")
+        eventually("the gateway's calls", lambda: expect(edge.search(top := output(binary, "top")), top), 60)
+        line = output(binary, "tap", "api-v1", "-n", "shop", "--count", "1")
+        expect(" from edge/istio-ingress " in line and " 200 " in line, line)
+    finally:
+        load.finish()
+    with subprocess.Popen([binary, "dashboard", "--address", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as console:
+        try:
+            peer = http.client.HTTPConnection(next(iter(console.stdout or []), "").split("//")[-1].strip())
+            proxies = json.loads(call(peer, "GET", "/inspect/proxies"))
+            expect(len(proxies) == 5 and all(each["sync"] == {"state": "synced"} for each in proxies), proxies)
+            rule = json.loads(call(peer, "GET", "/inspect/manifest?kind=AuthorizationPolicy&namespace=shop&name=no-admin"))
+            expect("action: DENY" in rule["text"] and "managedFields" not in rule["text"], rule)
+        finally:
+            console.terminate()
+    passed("`top`, `tap` and `dashboard` show the cluster's traffic, proxies and resources")
+
+
 def jobs() -> None:
     apply(shop.job("native"), shop.job("envoy"))
     kubectl("wait", "job", "--all", "-n", "shop", "--for=condition=Complete", f"--timeout={PATIENCE}s")
@@ -204,6 +229,7 @@ def test(binary: Path, scratch: Path) -> None:
     install()
     policies()
     ingress()
+    observed(binary)
     jobs()
     disruptions()
     upgrade(binary)

@@ -4,6 +4,7 @@ use crate::shell::{Run, command, root, target};
 use crate::{codegen, setup};
 
 const SHELL_SCRIPTS: &[&str] = &[".ci/run", crate::hop::SCRIPT, setup::KUBE_LAB];
+const CONSOLE: &str = "crates/console/web";
 const CHARTS: [&str; 3] = ["charts/base", "charts/control", "charts/gateway"];
 
 /// Runs every check, so that one run shows all that is wrong.
@@ -20,9 +21,12 @@ pub(crate) fn run() -> Result<()> {
         command("cargo").args(["fmt", codegen::MANIFEST, "--check"]).run(),
         command("cargo").args(["clippy", "--workspace"]).args(clippy).run(),
         command("cargo").args(["clippy", codegen::MANIFEST]).args(clippy).run(),
-        python(&["ruff", "check"]),
-        python(&["ruff", "format", "--check"]),
+        python(&["ruff", "check", "--config", "pyproject.toml", ".", "../dashboards"]),
+        python(&["ruff", "format", "--check", "--config", "pyproject.toml", ".", "../dashboards"]),
         python(&["mypy"]),
+        command("python").args(["-B", "dashboards/dashboards.py", "--check"]).run(),
+        command("biome").args(["ci", "--error-on-warnings"]).current_dir(root().join(CONSOLE)).run(),
+        command("tsc").args(["--project", CONSOLE]).run(),
         command("shellcheck").args(SHELL_SCRIPTS).run(),
         command("helm").args(["lint", "--strict", "--quiet"]).args(CHARTS).run(),
         command("go").args(["vet", "./..."]).current_dir(root().join("tests/meshcheck/fleet")).run(),

@@ -17,7 +17,9 @@ const FOR_THE_DEMO: &[Package] = &[
     ("python3 -c 'import ensurepip, venv'", "python3-venv"),
 ];
 const FOR_THE_CHECKS: &[Package] = &[
+    ("command -v chromium", "chromium"),
     ("curl --version", "curl"),
+    ("npm --version", "npm"),
     ("openssl version", "openssl"),
     ("setpriv --version && unshare --version", "util-linux"),
     ("shellcheck --version", "shellcheck"),
@@ -31,6 +33,8 @@ const FOR_BENCHMARKS: &[Package] = &[
     ("command -v wrk", "wrk"),
 ];
 const REQUIREMENTS: [&str; 2] = ["tests/requirements.txt", "tests/meshcheck/requirements.txt"];
+/// For the console. Both run on Debian's Node.js.
+const SCRIPT_CHECKERS: [&str; 2] = ["@biomejs/biome@2.6.11", "typescript@5.9.3"];
 pub(crate) const KUBE_LAB: &str = "tests/kube-lab";
 const GO_MODULE: &str = "tests/meshcheck/fleet/go.mod";
 /// Installed if the system's Go is older than the module asks for.
@@ -40,6 +44,7 @@ pub(crate) fn run() -> Result<()> {
     system_packages(&[FOR_THE_DEMO, FOR_THE_CHECKS].concat())?;
     rust_components()?;
     python()?;
+    script_checkers()?;
     kubernetes()?;
     go()
 }
@@ -99,6 +104,16 @@ fn python() -> Result<()> {
     command("python3").args(["-m", "venv"]).arg(&folder).run()?;
     command(interpreter).args(["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS[0]]).run()?;
     Ok(fs::write(record, wanted)?)
+}
+
+fn script_checkers() -> Result<()> {
+    let folder = tools().join("node");
+    let record = folder.join("installed.txt");
+    if fs::read_to_string(&record).is_ok_and(|installed| installed == SCRIPT_CHECKERS.join(" ")) {
+        return Ok(());
+    }
+    command("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(&folder).args(SCRIPT_CHECKERS).run()?;
+    Ok(fs::write(record, SCRIPT_CHECKERS.join(" "))?)
 }
 
 /// Debian has no API server, and no Helm.

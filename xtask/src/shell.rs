@@ -32,7 +32,12 @@ fn kube_lab_tools() -> PathBuf {
 /// A command that runs in the repository's root, and finds the tools that set-up installed.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let inherited = env::var_os("PATH").unwrap_or_default();
-    let own = [tools().join("python/bin"), tools().join("go/bin"), kube_lab_tools().join("bin")];
+    let own = [
+        tools().join("python/bin"),
+        tools().join("node/node_modules/.bin"),
+        tools().join("go/bin"),
+        kube_lab_tools().join("bin"),
+    ];
     // Debian keeps nft off an ordinary user's path.
     let folders = own.into_iter().chain(env::split_paths(&inherited)).chain([PathBuf::from("/usr/sbin")]);
     let mut command = Command::new(program);

@@ -17,6 +17,7 @@
 mod access;
 mod compiler;
 mod credentials;
+pub mod describe;
 mod findings;
 mod gateway;
 mod grace;
@@ -44,6 +45,7 @@ pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
 pub use names::{Name, captures_dns, names};
 pub use pages::Page;
+pub use policy::MutualTls;
 pub use proxy::{Account, Capture, Claims, Identity, Proxy, Refusal, Role, identify, locality};
 pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
 pub use routing::{HostPlan, host_domains, virtual_host};

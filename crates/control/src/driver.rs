@@ -2,8 +2,11 @@
 //!
 //! There is no debounce: a message is acted on at once, and whatever arrives meanwhile is the next batch.
 
+mod reports;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
     sync::{
         Arc,
         mpsc::{Receiver, RecvTimeoutError},
@@ -12,7 +15,7 @@ use std::{
 };
 
 use lateen_api::{ResourceId, Severity};
-use lateen_compile::{Account, Change, Finding, KeyWant, Refusal};
+use lateen_compile::{Account, Change, Claims, Finding, KeyWant, Refusal};
 use lateen_files::{self as files, Batch};
 use lateen_kube::Update;
 use lateen_model::Text;
@@ -30,13 +33,17 @@ pub(crate) enum Message {
     Keys(KeyWant, Text),
     /// Whether the account may read Secrets.
     Reviewed(Account, bool),
+    Question(Box<dyn FnOnce(&mut Driver) + Send>),
     Stop,
 }
 
 struct Stream {
     feed: Feed,
     node_id: String,
-    account: Option<Account>,
+    claims: Arc<Claims>,
+    address: IpAddr,
+    /// Why it has rejected an update, since its view last changed.
+    rejection: Option<String>,
     view: Option<View>,
     /// Of its latest demand.
     serial: u64,
@@ -108,7 +115,7 @@ impl Driver {
         if matches!(first, Err(RecvTimeoutError::Disconnected)) {
             return false;
         }
-        let mut work = Work::default();
+        let (mut work, mut questions) = (Work::default(), Vec::new());
         for message in first.into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Files(batch) => self.take_files(batch, &mut work),
@@ -124,10 +131,12 @@ impl Driver {
                         self.mesh.set_secret_reader(&account, Some(is_allowed));
                     }
                 }
+                Message::Question(question) => questions.push(question),
                 Message::Stop => return false,
             }
         }
         self.finish(work);
+        questions.into_iter().for_each(|question| question(self));
         true
     }
 
@@ -154,11 +163,14 @@ impl Driver {
                     tracing::debug!(node = ?node.id, address = %peer.address, "a proxy has connected");
                     feed.on_demand(lateen_backend::on_demand(claims.role, claims.native).as_slice());
                     let account = claims.proven.as_ref().map(Account::from);
-                    if let Some((cluster, account)) = self.cluster.as_mut().zip(account.clone()) {
+                    if let Some((cluster, account)) = self.cluster.as_mut().zip(account) {
                         cluster.reviews.connect(account);
                     }
-                    self.mesh.connect(stream, claims);
-                    self.streams.insert(stream, Stream { feed, node_id: node.id, account, view: None, serial: 0 });
+                    let (claims, address) = (Arc::new(claims), peer.address.ip().to_canonical());
+                    self.mesh.connect(stream, claims.clone());
+                    let opened =
+                        Stream { feed, node_id: node.id, claims, address, rejection: None, view: None, serial: 0 };
+                    self.streams.insert(stream, opened);
                 }
                 Err(reason) => self.refuse(&feed, &node.id, Code::InvalidArgument, &reason),
             },
@@ -170,8 +182,9 @@ impl Driver {
                 }
             }
             Event::Rejected { stream, kind, message } => {
-                let node = self.streams.get(&stream).map(|stream| stream.node_id.as_str());
-                tracing::warn!(node = ?node.unwrap_or_default(), ?message, "a proxy has rejected its {}", kind.short_name());
+                let Some(stream) = self.streams.get_mut(&stream) else { return };
+                tracing::warn!(node = ?stream.node_id, ?message, "a proxy has rejected its {}", kind.short_name());
+                stream.rejection = Some(format!("{}: {message}", kind.short_name()));
             }
             Event::Closed { stream } => drop(self.disconnect(stream)),
         }
@@ -180,10 +193,10 @@ impl Driver {
     fn disconnect(&mut self, id: StreamId) -> Option<Stream> {
         self.mesh.disconnect(id);
         let stream = self.streams.remove(&id)?;
-        if let Some((cluster, account)) = self.cluster.as_mut().zip(stream.account.as_ref())
-            && cluster.reviews.disconnect(account)
+        if let Some((cluster, account)) = self.cluster.as_mut().zip(stream.claims.proven.as_ref().map(Account::from))
+            && cluster.reviews.disconnect(&account)
         {
-            self.mesh.set_secret_reader(account, None);
+            self.mesh.set_secret_reader(&account, None);
         }
         Some(stream)
     }
@@ -218,7 +231,7 @@ impl Driver {
     fn publish(&mut self, id: StreamId, view: Result<View, Refusal>) {
         match (self.streams.get_mut(&id), view) {
             (Some(stream), Ok(view)) => {
-                stream.view = Some(view);
+                (stream.view, stream.rejection) = (Some(view), None);
                 stream.answer();
             }
             (Some(_), Err(Refusal::Unreviewed(account))) => {

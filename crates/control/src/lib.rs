@@ -7,7 +7,7 @@ mod admin;
 mod args;
 mod cluster;
 mod driver;
-mod http;
+mod inspect;
 mod keys;
 mod ledger;
 mod mesh;

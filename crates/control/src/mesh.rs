@@ -52,6 +52,8 @@ pub struct Mesh {
     statuses: Watch<Proxy, ResourceId, Option<Arc<Status>>>,
     key_wants: Watch<Proxy, (), Arc<[KeyWant]>>,
     wanted: Arc<[KeyWant]>,
+    /// The resources that have errors or warnings by themselves.
+    flawed: BTreeMap<ResourceId, Resource>,
 }
 
 /// What differs from all earlier outcomes.
@@ -71,7 +73,9 @@ pub struct Outcome {
 impl Mesh {
     pub fn new(settings: Settings, resources: Vec<Resource>) -> Self {
         let ids: Vec<_> = resources.iter().map(Resource::id).filter(|id| has_findings(id.kind)).collect();
+        let flawed = resources.iter().filter(|it| !it.problems().is_empty()).map(|it| (it.id(), it.clone())).collect();
         let mut mesh = Self {
+            flawed,
             compiler: Compiler::new(settings, resources),
             views: Watch::new(view),
             findings: Watch::new(findings),
@@ -88,6 +92,12 @@ impl Mesh {
     ///
     /// Returns those that are now in force, which are not those that are being held back.
     pub fn apply(&mut self, changes: Vec<Change>, now: Instant) -> Vec<ResourceId> {
+        for (id, resource) in &changes {
+            match resource.as_ref().filter(|it| !it.problems().is_empty()) {
+                Some(resource) => self.flawed.insert(id.clone(), resource.clone()),
+                None => self.flawed.remove(id),
+            };
+        }
         let written = self.compiler.apply(changes, now);
         for id in written.iter().filter(|id| has_findings(id.kind)) {
             self.findings.add(self.compiler.engine(), id.clone());
@@ -111,8 +121,8 @@ impl Mesh {
         self.compiler.deadline()
     }
 
-    pub fn connect(&mut self, stream: StreamId, claims: Claims) {
-        self.compiler.engine().set::<Streams>(&stream, Some(Arc::new(claims)));
+    pub fn connect(&mut self, stream: StreamId, claims: impl Into<Arc<Claims>>) {
+        self.compiler.engine().set::<Streams>(&stream, Some(claims.into()));
         self.views.add(self.compiler.engine(), stream);
     }
 
@@ -140,6 +150,17 @@ impl Mesh {
 
     pub fn trust_domain(&mut self) -> Text {
         self.compiler.engine().read(lateen_compile::trust_domain)
+    }
+
+    pub fn flawed(&self) -> impl Iterator<Item = (&ResourceId, &Resource)> {
+        self.flawed.iter()
+    }
+
+    /// What only `work` has derived is not kept.
+    pub fn read<T>(&mut self, work: impl FnOnce(&Cx) -> T) -> T {
+        let outcome = self.compiler.engine().read(work);
+        self.compiler.engine().sweep();
+        outcome
     }
 
     /// How many results are remembered.

@@ -21,6 +21,7 @@ use crate::{
     admin::Admin,
     cluster::Synced,
     driver::{ClusterWork, Driver, Message, log_reports},
+    inspect::Inspector,
     keys::Keys,
     metrics::Metrics,
 };
@@ -118,7 +119,8 @@ impl ControlPlane {
             let mut stopping = stopping.clone();
             ports.spawn(xds.clone().serve(listener, tls, async move { drop(stopping.changed().await) }));
         }
-        background.spawn(Admin { registry, ca: ca.clone(), xds }.serve(monitoring));
+        let inspector = Inspector::new(messages.clone(), &args.config);
+        background.spawn(Admin { registry, ca: ca.clone(), xds, inspector }.serve(monitoring));
         let Addresses { secure, plaintext, monitoring } = addresses;
         tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
         Ok(Self {

@@ -20,6 +20,7 @@ use loader::Loader;
 pub use report::Report;
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::fd::OwnedFd;
+pub use walk::find_last;
 
 /// How long a resource stays after its text has gone, in case an editor is about to write it again, or it is on its
 /// way to another file. Nothing else waits.

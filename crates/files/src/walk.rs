@@ -3,7 +3,7 @@
 use std::fs::{self, File, FileType};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lateen_api::limits::MAX_FILE_BYTES;
 
@@ -17,6 +17,16 @@ pub(crate) enum Found {
 }
 
 type Visit<'a> = dyn FnMut(&Path, Found) + 'a;
+
+/// Reads files from the last, whose definitions win, until `look` finds something.
+pub fn find_last<T>(roots: &[PathBuf], look: impl Fn(&Path, &[u8]) -> Option<T>) -> Option<T> {
+    let mut files = Vec::new();
+    for path in roots {
+        root(path, &mut |path, found| files.extend(matches!(found, Found::File).then(|| path.to_owned())));
+    }
+    files.sort();
+    files.iter().rev().find_map(|path| look(path, &read_file(path).ok()?))
+}
 
 /// Walks a path that the user gave, which is read whatever its name.
 pub(crate) fn root(path: &Path, visit: &mut Visit<'_>) {

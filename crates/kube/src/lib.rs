@@ -12,6 +12,7 @@ mod object;
 mod revision;
 mod rights;
 mod tokens;
+mod visit;
 mod watch;
 
 use std::{collections::BTreeMap, path::Path};

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lateen_install::{Event, File, Installer, Manifest, Scope};
-use terminal::{confirm, print, table, tell};
+use terminal::{confirm, tell};
 
 use crate::cluster::ClusterArgs;
+use crate::terminal::{print, table};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -7,7 +7,9 @@ mod cluster;
 mod control;
 mod inject;
 mod install;
+mod observe;
 mod proxy;
+mod terminal;
 mod up;
 mod validate;
 
@@ -39,6 +41,8 @@ enum Command {
     Inject(inject::Command),
     #[command(flatten)]
     Install(install::Command),
+    #[command(flatten)]
+    Observe(observe::Command),
     /// Run the native proxy, as a sidecar or a gateway
     Proxy(proxy::Args),
     /// Run a whole mesh on this machine, from a folder of manifests
@@ -58,6 +62,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
         Command::Inject(command) => inject::run(command),
         Command::Install(command) => install::run(command),
+        Command::Observe(command) => Ok(up::conclude(observe::run(command).map(|()| ExitCode::SUCCESS))),
         Command::Up(options) => Ok(up::run(&options)),
         Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Proxy(args) => proxy::run(args),

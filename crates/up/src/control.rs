@@ -1,6 +1,7 @@
 //! The control plane, with this process as its API server.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Error, Result, anyhow};
@@ -16,7 +17,7 @@ use tokio::task::JoinHandle;
 use crate::plan::ROUTER;
 
 pub(crate) const XDS_PORT: u16 = 15012;
-const MONITORING_PORT: u16 = 15014;
+pub(crate) const MONITORING_PORT: u16 = 15014;
 
 pub(crate) type Resources = BTreeMap<ResourceId, Resource>;
 
@@ -29,12 +30,13 @@ pub(crate) struct Control {
 }
 
 impl Control {
-    pub(crate) async fn start(resources: Resources) -> Result<Self> {
-        // By its flags, so that the rest has the defaults of `lateen control`. It reads no files itself.
+    pub(crate) async fn start(resources: Resources, paths: &[PathBuf]) -> Result<Self> {
+        // By its flags, so that the rest has the defaults of `lateen control`. It reads the files only to show them.
         let (xds, monitoring) = (format!("{ROUTER}:{XDS_PORT}"), format!("{ROUTER}:{MONITORING_PORT}"));
         let flags = ["control", "--config", "-", "--secure-addr", &xds, "--monitoring-addr", &monitoring];
         let flags = lateen_control::Args::augment_args(clap::Command::new("control")).try_get_matches_from(flags)?;
-        let (args, tokens) = (lateen_control::Args::from_arg_matches(&flags)?, Tokens::default());
+        let args = lateen_control::Args { config: paths.into(), ..lateen_control::Args::from_arg_matches(&flags)? };
+        let tokens = Tokens::default();
         let first = difference(&Resources::new(), &resources);
         let plane = ControlPlane::start_from(&args, first, vec![Box::new(tokens.clone())]).await?;
         let (roots_pem, source) = (plane.ca.roots_pem().into(), Box::new(plane.source()));

@@ -10,17 +10,31 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::ExecOptions;
 use crate::console::say;
+use crate::plan::Name;
 use crate::pod::{self, State};
 use crate::status::{PodStatus, Status};
-use crate::system;
+use crate::{ExecOptions, dashboard, system};
 
 /// How long a pod that is starting is waited for.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The process must have one thread.
 pub fn exec(options: &ExecOptions) -> Result<ExitCode> {
+    let mut command = command(&options.command)?;
+    // Entering a pod moves to its root folder.
+    command.current_dir(std::env::current_dir().context("cannot find the working folder")?);
+    pod::describe_to(&mut command, &enter(options)?);
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run_as_child(command))
+}
+
+/// Moves the process, which must have one thread, to a pod's network. Only the mesh's own user can.
+pub fn join_pod(mesh: &str, namespace: Option<&str>, workload: &str) -> Result<()> {
+    let (mesh, namespace, workload) = (mesh.into(), namespace.map(Into::into), workload.into());
+    enter(&ExecOptions { workload, namespace, mesh, command: Vec::new() }).map(drop)
+}
+
+fn enter(options: &ExecOptions) -> Result<Name> {
     let is_settled =
         |status: &Status| !matches!(choose(&status.pods, options), Ok(pod) if pod.state == State::Starting);
     let status = Status::wait(&options.mesh, START_TIMEOUT, is_settled)?;
@@ -28,16 +42,12 @@ pub fn exec(options: &ExecOptions) -> Result<ExitCode> {
     let (State::Running { init } | State::Ready { init }) = pod.state else {
         bail!("the pod {} has not started\n  = help: `lateen up` shows why", pod.name);
     };
-    let mut command = command(&options.command)?;
-    pod::describe_to(&mut command, &pod.name);
-    // Entering a pod moves to its root folder.
-    command.current_dir(std::env::current_dir().context("cannot find the working folder")?);
     let enter = || {
         let init = Pid::from_raw(init.cast_signed()).ok_or(ErrorKind::NotFound)?;
         system::join(&pidfd_open(init, PidfdFlags::empty())?, status.has_user_namespace)
     };
     enter().with_context(|| format!("cannot enter the pod {}", pod.name))?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run_as_child(command))
+    Ok(pod.name.clone())
 }
 
 /// Only a child can be among the pod's processes.
@@ -69,6 +79,7 @@ pub(crate) fn run_when_ready(mesh: &str, patience: Duration, words: &[OsString])
         bail!("the mesh is not ready after {patience:?}; it waits for:{}", late.collect::<String>());
     }
     let mut command = command(words)?;
+    command.envs(status.dashboard.map(|address| ("LATEEN_DASHBOARD", dashboard::url(address))));
     command.env("LATEEN_MESH", mesh).envs(status.gateways.first().map(|url| ("LATEEN_GATEWAY", url)));
     let error = command.exec();
     Ok(cannot_run(&command, &error))
@@ -110,7 +121,6 @@ fn choose<'a>(pods: &'a [PodStatus], options: &ExecOptions) -> Result<&'a PodSta
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Name;
 
     #[test]
     fn a_workload_stands_for_its_readiest_pod() {

@@ -17,7 +17,7 @@ use crate::plan::Manifests;
 use crate::pod::Machine;
 use crate::supervisor::{Supervisor, take_batch};
 use crate::system::{self, Privileges, StopSignals, Tools};
-use crate::{Options, PARTS, status};
+use crate::{Options, PARTS, dashboard, status};
 
 /// Runs a mesh until a signal comes, or its command ends. The process must have one thread.
 pub fn up(options: &Options) -> Result<ExitCode> {
@@ -95,8 +95,9 @@ async fn serve(
     let mut signals = StopSignals::new()?;
     let command = command.map(|child| pidfd_open(Pid::from_child(child), PidfdFlags::empty())).transpose()?;
     let network = Network::start(host.clone()).await?;
-    let mut supervisor = Supervisor::start(options.proxy, machine, network, manifests).await?;
-    status::serve(socket, supervisor.status())?;
+    let mut supervisor = Supervisor::start(options, machine, network, manifests).await?;
+    let dashboard = dashboard::start(host).await?;
+    status::serve(socket, supervisor.status(), dashboard)?;
     let outcome = tokio::select! {
         failure = supervisor.run(edits) => failure,
         _ = signals.next() => {

@@ -6,6 +6,7 @@
 
 mod console;
 mod control;
+mod dashboard;
 mod demo;
 mod enter;
 mod launch;
@@ -18,7 +19,9 @@ mod status;
 mod supervisor;
 mod system;
 
-pub use enter::exec;
+pub use dashboard::dashboard_of;
+pub use enter::{exec, join_pod};
 pub use launch::up;
 pub use options::{ExecOptions, Options, ProxyKind};
 pub use parts::{PARTS, Part};
+pub use status::DEFAULT_MESH;

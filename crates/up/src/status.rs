@@ -17,7 +17,7 @@ use crate::network::accept_each;
 use crate::plan::Name;
 use crate::pod::State;
 
-pub(crate) const DEFAULT_MESH: &str = "default";
+pub const DEFAULT_MESH: &str = "default";
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -28,6 +28,7 @@ pub(crate) struct Status {
     pub(crate) pods: Vec<PodStatus>,
     /// The addresses on the host, as URLs.
     pub(crate) gateways: Vec<String>,
+    pub(crate) dashboard: Option<std::net::SocketAddr>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,11 +54,15 @@ pub(crate) fn listen(mesh: &str) -> Result<UnixListener> {
     })
 }
 
-pub(crate) fn serve(listener: UnixListener, status: watch::Receiver<Status>) -> io::Result<()> {
+pub(crate) fn serve(
+    listener: UnixListener,
+    status: watch::Receiver<Status>,
+    dashboard: std::net::SocketAddr,
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
     let answer = move |(mut client, _): (tokio::net::UnixStream, _)| {
-        let json = serde_json::to_vec(&*status.borrow());
+        let json = serde_json::to_vec(&Status { dashboard: Some(dashboard), ..status.borrow().clone() });
         async move {
             if client.peer_cred()?.uid() != geteuid().as_raw() {
                 return Ok(());
@@ -82,7 +87,7 @@ impl Status {
         }
     }
 
-    fn ask(mesh: &str) -> Result<Self> {
+    pub(crate) fn ask(mesh: &str) -> Result<Self> {
         let help = "start it with `lateen up DIR`, as the same user";
         let socket = UnixStream::connect_addr(&address(mesh)?)
             .map_err(|_| anyhow!("the mesh `{mesh}` is not running\n  = help: {help}"))?;

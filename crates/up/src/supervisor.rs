@@ -13,7 +13,6 @@ use lateen_files::{Batch, Change};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use crate::ProxyKind;
 use crate::console::say;
 use crate::control::{Control, Resources};
 use crate::network::{Member, Network};
@@ -21,6 +20,7 @@ use crate::plan::{Addresses, Blueprint, Manifests, Name, Plan};
 use crate::pod::{Event, Instance, Machine, State};
 use crate::status::{PodStatus, Status};
 use crate::system::Privileges;
+use crate::{Options, ProxyKind};
 
 /// For the last pod's address to reach the proxies.
 const SETTLING: Duration = Duration::from_millis(300);
@@ -72,17 +72,17 @@ pub(crate) fn take_batch<'a>(manifests: &mut Manifests, batch: &'a Batch) -> Vec
 
 impl Supervisor {
     pub(crate) async fn start(
-        default_proxy: ProxyKind,
+        options: &Options,
         machine: Machine,
         network: Network,
         manifests: Manifests,
     ) -> Result<Self> {
-        let mut addresses = Addresses::default();
+        let (default_proxy, mut addresses) = (options.proxy, Addresses::default());
         let plan = Plan::new(&manifests, default_proxy, &mut addresses);
         plan.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
         let (reporter, events) = mpsc::unbounded_channel();
         let mut supervisor = Self {
-            control: Control::start(resources(&manifests, &plan, &BTreeMap::new())).await?,
+            control: Control::start(resources(&manifests, &plan, &BTreeMap::new()), &options.paths).await?,
             default_proxy,
             machine: Arc::new(machine),
             manifests,
@@ -213,6 +213,7 @@ impl Supervisor {
             self.has_been_ready = true;
         }
         self.status.send_replace(Status {
+            dashboard: None,
             is_ready,
             has_user_namespace: self.machine.privileges == Privileges::Namespaced,
             pods: pods.collect(),

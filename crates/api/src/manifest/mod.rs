@@ -16,7 +16,7 @@ use yaml::Documents;
 
 use crate::limits::MAX_FILE_BYTES;
 use crate::tree::{Node, Value};
-use crate::{FieldPath, Kind, Resource, ResourceId, Span, Text};
+use crate::{FieldPath, Kind, Resource, ResourceId, Segment, Span, Text};
 
 /// Which kinds are read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -107,10 +107,22 @@ pub fn parse_in(scope: Scope, bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
 /// Where a field of a resource is written, or else the nearest field around it. This parses the file again, so
 /// that nobody has to keep positions for the resources that nothing is wrong with.
 pub fn locate(bytes: &[u8], id: &ResourceId, path: &FieldPath) -> Option<Span> {
+    within(bytes, id, |node| position::Finder::default().find(node, path.segments()))
+}
+
+/// Where a whole resource is written, and where the field that displays as `field` is.
+pub fn outline(bytes: &[u8], id: &ResourceId, field: &str) -> Option<(Span, Span)> {
+    let steps = field.split(['.', '[']).map(|step| step.trim_end_matches(']').trim_matches('"'));
+    let path: Vec<_> =
+        steps.map(|step| step.parse().map_or_else(|_| Segment::Key(step.into()), Segment::Index)).collect();
+    within(bytes, id, |node| (node.span, position::Finder::default().find(node, &path)))
+}
+
+fn within<T>(bytes: &[u8], id: &ResourceId, look: impl Fn(&Node) -> T) -> Option<T> {
     let mut found = None;
     for_each_manifest(text(bytes).ok()?, &mut |node, identity| {
         if matches!(identity, Identity::Ours(kind) if kind == id.kind) && object::id(id.kind, node) == *id {
-            found = Some(position::Finder::default().find(node, path.segments()));
+            found = Some(look(node));
         }
         Ok(())
     })

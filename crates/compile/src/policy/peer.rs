@@ -6,7 +6,7 @@ use lateen_api::{
     Kind, Labels, ResourceId,
     istio::{self, MutualTlsMode},
 };
-use lateen_model::Text;
+use lateen_model::{Origin, Text};
 use lateen_reactive::Hashed;
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum MutualTls {
+pub enum MutualTls {
     Disabled,
     #[default]
     Permissive,
@@ -86,26 +86,50 @@ pub(crate) fn peer_policies_in(cx: &Cx, namespace: &Text) -> Arc<[Arc<PeerPolicy
     cx.lookup(by_namespace, namespace).iter().filter_map(|age| cx.get(peer_policy, &age.id())).collect()
 }
 
-/// The mode of workloads that no policy selects.
-fn modes_of_namespace(cx: &Cx, namespace: &Text) -> MutualTls {
-    let of = |namespace| cx.get(peer_policies_in, namespace).iter().find(|policy| policy.selector.is_none())?.general;
+/// The one that sets the mode of workloads that no policy selects.
+fn inherited_policy(cx: &Cx, namespace: &Text) -> Option<Arc<PeerPolicy>> {
+    let of = |namespace| {
+        let oldest = cx.get(peer_policies_in, namespace).iter().find(|policy| policy.selector.is_none()).cloned();
+        oldest.filter(|policy| policy.general.is_some())
+    };
     let root = store::mesh(cx).spec.root_namespace.clone();
-    of(namespace).or_else(|| of(&root)).unwrap_or_default()
+    of(namespace).or_else(|| of(&root))
+}
+
+fn modes_of_namespace(cx: &Cx, namespace: &Text) -> MutualTls {
+    inherited_policy(cx, namespace).and_then(|policy| policy.general).unwrap_or_default()
+}
+
+fn own_policy(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Option<Arc<PeerPolicy>> {
+    let is_own =
+        |policy: &&Arc<PeerPolicy>| !policy.selects_in_root(cx) && policy.selector.as_ref().is_some_and(&selects);
+    cx.get(peer_policies_in, namespace).iter().find(is_own).cloned()
 }
 
 fn modes(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Modes {
     let inherited = cx.get(modes_of_namespace, namespace);
-    let policies = cx.get(peer_policies_in, namespace);
-    let is_own =
-        |policy: &&Arc<PeerPolicy>| !policy.selects_in_root(cx) && policy.selector.as_ref().is_some_and(&selects);
-    match policies.iter().find(is_own) {
+    match own_policy(cx, namespace, selects) {
         Some(policy) => Modes { general: policy.general.unwrap_or(inherited), ports: policy.ports.clone() },
         None => Modes { general: inherited, ports: BTreeMap::new() },
     }
 }
 
+fn selecting(labels: &Labels) -> impl Fn(&Selector) -> bool {
+    |selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
 pub(crate) fn modes_of_labels(cx: &Cx, namespace: &Text, labels: &Hashed<Labels>) -> Modes {
-    modes(cx, namespace, |selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
+    modes(cx, namespace, selecting(labels))
+}
+
+pub(crate) fn deciding_policy(cx: &Cx, namespace: &Text, labels: &Labels, port: u16) -> Option<Origin> {
+    let own = own_policy(cx, namespace, selecting(labels));
+    let policy = own
+        .filter(|it| it.general.is_some() || it.ports.contains_key(&port))
+        .or_else(|| inherited_policy(cx, namespace))?;
+    let (id, field) =
+        (policy.age.id(), if policy.ports.contains_key(&port) { "spec.portLevelMtls" } else { "spec.mtls" });
+    Some(Origin::new(id.kind.name().into(), id.namespace, id.name, field.into()))
 }
 
 pub(crate) fn modes_of_proxy(cx: &Cx, (): &()) -> Hashed<Modes> {

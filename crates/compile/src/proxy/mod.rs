@@ -59,6 +59,10 @@ impl Proxy {
         Self { namespace: namespace.clone(), clearance: Clearance::Namespace, ..Self::default() }
     }
 
+    pub(crate) fn labelled(namespace: &Text, labels: &Labels) -> Self {
+        Self { labels: labels.clone(), ..Self::typical_of(namespace) }
+    }
+
     fn label(&self, key: &str) -> Option<&Text> {
         self.placement.label(&self.labels, key)
     }

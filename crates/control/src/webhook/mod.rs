@@ -10,6 +10,7 @@ use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 pub(crate) use inject::Injection;
+use lateen_web::{JSON, Response, TEXT, accept, converse, response};
 use prometheus_client::{
     metrics::{counter::Counter, family::Family},
     registry::Registry,
@@ -17,8 +18,6 @@ use prometheus_client::{
 use review::Review;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
-
-use crate::http::{JSON, Response, TEXT, accept, converse, response};
 
 /// The API server takes objects of 3 MiB, and a review has the old one too.
 const MAX_BODY_BYTES: usize = 8 << 20;

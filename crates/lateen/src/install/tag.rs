@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::connect;
-use super::terminal::{print, table};
 use crate::cluster::ClusterArgs;
+use crate::terminal::{print, table};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

@@ -32,6 +32,17 @@ struct Published {
     task: JoinHandle<()>,
 }
 
+/// On its loopback, and on any port if that one is taken.
+pub(crate) async fn listen_on_host(host: &Handle, preferred: u16) -> io::Result<TcpListener> {
+    let bind = async move {
+        match TcpListener::bind((Ipv4Addr::LOCALHOST, preferred)).await {
+            Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
+            listener => listener,
+        }
+    };
+    host.spawn(bind).await?
+}
+
 impl Entrances {
     pub(super) fn new(host: Handle) -> Self {
         Self { host, open: BTreeMap::new() }
@@ -65,13 +76,7 @@ impl Entrances {
 
     async fn publish(&self, entrance: &Entrance) -> io::Result<Published> {
         let preferred = entrance.port + if entrance.port < FIRST_FREE_PORT { LOW_PORT_OFFSET } else { 0 };
-        let bind = async move {
-            match TcpListener::bind((Ipv4Addr::LOCALHOST, preferred)).await {
-                Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
-                listener => listener,
-            }
-        };
-        let listener = self.host.spawn(bind).await??;
+        let listener = listen_on_host(&self.host, preferred).await?;
         let url = format!("{}://localhost:{}", entrance.scheme, listener.local_addr()?.port());
         let (targets, current) = watch::channel(Vec::new());
         let carry = move |(client, _): (TcpStream, _)| {

@@ -13,6 +13,7 @@ use rustix::thread::UnshareFlags;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
+pub(crate) use entrances::listen_on_host;
 pub(crate) use relay::accept_each;
 
 use crate::plan::{Blueprint, CLUSTER_DNS, POD_RANGE, Plan, ROUTER};

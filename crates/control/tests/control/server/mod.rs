@@ -4,6 +4,7 @@ mod callers;
 mod convergence;
 mod files;
 mod operation;
+mod reports;
 mod secrets;
 
 fn service(name: &str) -> String {

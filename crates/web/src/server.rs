@@ -1,9 +1,9 @@
-//! Serves HTTP/1.1 on the monitoring and webhook ports.
+//! Serving.
 
-use std::{convert::Infallible, net::SocketAddr, time::Duration};
+use std::{convert::Infallible, net::IpAddr, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, StatusCode, header::CONTENT_TYPE};
+use http::{HeaderValue, Request, StatusCode, header::CONTENT_TYPE, header::HOST, uri::Authority};
 use http_body_util::Full;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -13,8 +13,8 @@ use tokio::{
     task::JoinSet,
 };
 
-pub(crate) const TEXT: &str = "text/plain; charset=utf-8";
-pub(crate) const JSON: &str = "application/json";
+pub const TEXT: &str = "text/plain; charset=utf-8";
+pub const JSON: &str = "application/json";
 
 const MAX_CONNECTIONS: usize = 1024;
 /// Accepting fails while the process is out of descriptors, and would at once fail again.
@@ -22,16 +22,16 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Longer than the API server keeps an idle connection, so that it never sends on one that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) type Response = http::Response<Full<Bytes>>;
+pub type Response = http::Response<Full<Bytes>>;
 
-pub(crate) fn response(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
+pub fn response(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
     let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
     response
 }
 
-pub(crate) async fn accept<F>(listener: TcpListener, serve: impl Fn(TcpStream, SocketAddr) -> F)
+pub async fn accept<F>(listener: TcpListener, serve: impl Fn(TcpStream, SocketAddr) -> F)
 where
     F: Future<Output = ()> + Send + 'static,
 {
@@ -47,7 +47,7 @@ where
     }
 }
 
-pub(crate) async fn converse<F: Future<Output = Response>>(
+pub async fn converse<F: Future<Output = Response>>(
     socket: impl AsyncRead + AsyncWrite + Unpin,
     answer: impl Fn(Request<Incoming>) -> F,
 ) {
@@ -58,4 +58,22 @@ pub(crate) async fn converse<F: Future<Output = Response>>(
     let mut server = http1::Builder::new();
     server.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
     drop(server.serve_connection(TokioIo::new(socket), service).await);
+}
+
+/// False for any name that DNS could point here, as a web page does to read a port on its visitor's loopback.
+pub fn names_this_machine<B>(request: &Request<B>) -> bool {
+    let authority = request.headers().get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|it| it.host() == "localhost" || it.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_addresses_and_localhost_name_this_machine() {
+        let names = |host| names_this_machine(&Request::get("/").header(HOST, host).body(()).unwrap());
+        assert_eq!(["localhost:80", "127.0.0.1", "[::1]:15014"].map(names), [true; 3]);
+        assert_eq!(["localhost.example.com", "127.0.0.1.example.com:80", ""].map(names), [false; 3]);
+    }
 }

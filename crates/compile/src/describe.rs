@@ -1,0 +1,150 @@
+//! What is in effect for one service, gathered from the derivations that proxies are served from.
+
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+
+use lateen_model::{Handler, Origin, Route, ServiceKey, TcpForward, Text, Upstream, UpstreamId, access::Access};
+
+use crate::{
+    Cx, HostPlan, MutualTls, Proxy, Role, Surface,
+    access::{Sight, access},
+    gateway_surface, outbound,
+    policy::{deciding_policy, modes_of_labels},
+    registry::{Member, Service, members, namespaces, service, services_in},
+    routing::Content,
+    scope, slots, upstream, virtual_host,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outline {
+    pub key: ServiceKey,
+    pub name: Text,
+    pub ports: Vec<u16>,
+    pub workloads: usize,
+    pub ready: usize,
+    pub origin: Origin,
+}
+
+/// How one proxy calls a service.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Calls {
+    /// By virtual host: all of the service's own, and those of others that lead to it.
+    pub routes: Vec<(Text, Vec<Route>)>,
+    /// By port, those that a resource asks for.
+    pub streams: Vec<(u16, TcpForward, Origin)>,
+    pub upstreams: Vec<Upstream>,
+}
+
+/// What some of a service's workloads ask of their callers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guard {
+    pub workloads: usize,
+    /// By the workload's own port. Empty if it has no proxy.
+    pub modes: Vec<(u16, MutualTls, Option<Origin>)>,
+    pub access: Option<Arc<Access>>,
+}
+
+/// Every service, as its own namespace sees it.
+pub fn outlines(cx: &Cx) -> Vec<Outline> {
+    let within = |namespace| cx.about(Rc::new(Proxy::typical_of(&namespace)), |cx| cx.get(services_in, &namespace));
+    namespaces(cx).into_iter().flat_map(|it| within(it).to_vec()).map(|it| outline_of(cx, &it)).collect()
+}
+
+pub fn outline(cx: &Cx, key: &ServiceKey) -> Option<Outline> {
+    Some(outline_of(cx, &*at_home(cx, key)?))
+}
+
+fn at_home(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
+    cx.about(Rc::new(Proxy::typical_of(&key.namespace)), |cx| cx.get(service, key))
+}
+
+fn members_of(cx: &Cx, service: &Service) -> Vec<Member> {
+    service.sources.iter().flat_map(|source| cx.get(members, source).to_vec()).collect()
+}
+
+fn outline_of(cx: &Cx, service: &Service) -> Outline {
+    let all = members_of(cx, service);
+    let count = |only_ready: bool| {
+        all.iter().filter(|it| it.ready || !only_ready).map(|it| &it.addresses).collect::<BTreeSet<_>>().len()
+    };
+    Outline {
+        key: service.key.clone(),
+        name: service.name.clone(),
+        ports: service.ports.iter().map(|port| port.number).collect(),
+        workloads: count(false),
+        ready: count(true),
+        origin: service.origin.clone(),
+    }
+}
+
+/// Without a `caller`, it is a sidecar with no labels in the service's namespace.
+pub fn calls(cx: &Cx, caller: Option<Rc<Proxy>>, key: &ServiceKey) -> Calls {
+    let caller = caller.unwrap_or_else(|| Rc::new(Proxy::typical_of(&key.namespace)));
+    let is_gateway = caller.role() == Role::Gateway;
+    cx.about(caller, |cx| {
+        let surface = if is_gateway { cx.get(gateway_surface, &()) } else { cx.get(outbound, &cx.get(scope, &())) };
+        let upstreams = cx.get(slots, key).iter().filter_map(|slot| upstream(cx, slot)).collect();
+        Calls { routes: routes(cx, &surface, key), streams: streams(&surface, key), upstreams }
+    })
+}
+
+fn leads_to(id: &UpstreamId, key: &ServiceKey) -> bool {
+    matches!(id, UpstreamId::Outbound { host, .. } if *host == key.host)
+}
+
+fn routes(cx: &Cx, surface: &Surface, key: &ServiceKey) -> Vec<(Text, Vec<Route>)> {
+    let of_plan = |plan: &HostPlan| {
+        let is_own = match &plan.content {
+            Content::Contested { service: Some((own, _)), .. } if own == key => true,
+            Content::Contested { sources, .. } | Content::Shared { sources, .. } if !sources.is_empty() => false,
+            _ => return None,
+        };
+        let mut routes = virtual_host(cx, plan)?.routes;
+        routes.retain(|route| is_own || route.targets().any(|target| leads_to(&target.upstream, key)));
+        (!routes.is_empty()).then(|| (plan.name().clone(), routes))
+    };
+    let plans = surface.all_tables().flat_map(|table| &table.hosts).flat_map(|page| page.iter());
+    let mut hosts: Vec<_> = plans.filter_map(|plan| of_plan(plan)).collect();
+    hosts.sort_by(|a, b| a.0.cmp(&b.0));
+    hosts.dedup();
+    hosts
+}
+
+fn streams(surface: &Surface, key: &ServiceKey) -> Vec<(u16, TcpForward, Origin)> {
+    let chains = surface.all_listeners().flat_map(|it| it.chains.iter().map(|chain| (it.port, chain)));
+    let leading = chains.filter_map(|(port, chain)| match &chain.handler {
+        Handler::Tcp(forward) if forward.legs.iter().any(|(id, _)| leads_to(id, key)) => {
+            Some((port, forward.clone(), chain.origin.clone()?))
+        }
+        _ => None,
+    });
+    leading.collect()
+}
+
+/// One for each group of workloads that the same policies apply to.
+pub fn guards(cx: &Cx, key: &ServiceKey) -> Vec<Guard> {
+    let mut all = at_home(cx, key).map(|service| members_of(cx, &service)).unwrap_or_default();
+    all.sort_by(|a, b| (&a.addresses, a.target).cmp(&(&b.addresses, b.target)));
+    let mut guards = Vec::<Guard>::new();
+    for ports in all.chunk_by(|a, b| a.addresses == b.addresses) {
+        let guard = guard(cx, ports);
+        match guards.iter_mut().find(|it| (&it.modes, &it.access) == (&guard.modes, &guard.access)) {
+            Some(same) => same.workloads += 1,
+            None => guards.push(guard),
+        }
+    }
+    guards
+}
+
+/// `ports` are all of one workload.
+fn guard(cx: &Cx, ports: &[Member]) -> Guard {
+    let Some(workload) = ports.first().map(|it| &it.workload).filter(|it| it.meshed) else {
+        return Guard { workloads: 1, modes: Vec::new(), access: None };
+    };
+    let (namespace, labels) = (&workload.namespace, &workload.labels);
+    let modes = modes_of_labels(cx, namespace, labels);
+    let mode = |it: &Member| (it.target, modes.on_port(it.target), deciding_policy(cx, namespace, labels, it.target));
+    let proxy = Rc::new(Proxy::labelled(namespace, labels));
+    let mut modes: Vec<_> = ports.iter().map(mode).collect();
+    modes.dedup();
+    Guard { workloads: 1, modes, access: cx.about(proxy, |cx| cx.get(access, &Sight::Http)) }
+}
