@@ -27,6 +27,7 @@ from apps import Apps
 from network import connect
 from pki import Pki
 from proxies import xds_node
+from samples import positive, scrape
 from world import HOSTS, ROUTER, Json, ipv6, resolve
 
 Headers = dict[str, str]
@@ -34,7 +35,7 @@ Headers = dict[str, str]
 SENDING = {"from", "to", "via", "ipv6", "method", "headers", "jwt", "send", "client_cert", "count", "parallel"}
 SENDING |= {"repeated", "token", "proxy_protocol", "timeout", "sni", "tls"}
 EXPECTING = {"status", "statuses", "fails", "by", "share", "sticky", "saw", "reply", "body", "took", "attempts"}
-EXPECTING |= {"copied_to", "peer", "logged", "not_logged", "within"}
+EXPECTING |= {"copied_to", "peer", "logged", "not_logged", "counted", "within"}
 GRPC_CLIENT = """
 import grpc, json, sys
 target, path, calls = json.loads(sys.argv[1])
@@ -80,7 +81,7 @@ class Prober:
             results = []
             while len(results) < len(calls) and not (results and "error" in results[-1]):
                 results.append(self.send(check, calls[len(results)]))
-        time.sleep(0.3 if check.keys() & {"copied_to", "logged", "not_logged"} else 0)
+        time.sleep(0.3 if check.keys() & {"copied_to", "logged", "not_logged", "counted"} else 0)
         for call, result in zip(calls, results, strict=False):
             yield from self.judge_one(check, result, self.apps.seen.pop(call["x-check-id"], []))
         yield from self.judge_all(check, results)
@@ -127,6 +128,13 @@ class Prober:
             for host, pattern in check[key].items():
                 if bool(re.search(pattern, (self.scratch / f"{host}.log").read_text())) != (key == "logged"):
                     yield f"{key} {host}: {pattern}"
+        for host, metrics in check.get("counted", {}).items():
+            page = scrape(host)
+            for metric, wanted in metrics.items():
+                found = positive(page, metric)
+                wrong = [{name: it.get(name) for name in wanted if it.get(name) != wanted[name]} for it in found]
+                if all(wrong):
+                    yield f"counted {host}: the closest {metric} has {min(wrong, key=len, default='no samples')}"
 
     def send(self, check: Json, headers: Headers) -> Json:
         url, client = urlsplit(check["to"]), HOSTS[check["from"]]

@@ -1,5 +1,6 @@
 """The proxies: stock Envoy with Istio's bootstrap conventions, or lateen's own."""
 
+import base64
 import http.client
 import importlib
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 import grpc
 from envoy.extensions.transport_sockets.tls.v3.secret_pb2 import Secret
 from envoy.service.discovery.v3.discovery_pb2 import DiscoveryRequest, DiscoveryResponse
+from google.protobuf.struct_pb2 import Struct
 
 from network import PROXY_GID, connect
 from pki import Pki
@@ -43,6 +45,23 @@ def xds_node(host: Host, family: str, **metadata: str) -> Json:
         }
         | metadata,
     }
+
+
+def workload(host: Host) -> dict[str, str]:
+    """The agent's part: the variables from which stock Envoy takes its own labels."""
+    app, version = host.labels.get("app"), host.labels.get("version")
+    names = {"WORKLOAD": host.name, "NAMESPACE": host.namespace, "SERVICE": app or host.name, "APP": app}
+    names |= {"REVISION": version or "latest", "VERSION": version, "CLUSTER": "Kubernetes"}
+    return {f"LATEEN_{name}": value or "unknown" for name, value in names.items()}
+
+
+def introduction(host: Host) -> str:
+    """And its `x-envoy-peer-metadata`."""
+    names, message = workload(host), Struct()
+    canonical = {"name": names["LATEEN_SERVICE"], "revision": names["LATEEN_REVISION"]}
+    labels = host.labels | {f"service.istio.io/canonical-{key}": value for key, value in canonical.items()}
+    message.update({"WORKLOAD_NAME": host.name, "NAMESPACE": host.namespace, "CLUSTER_ID": "Kubernetes", "LABELS": labels})
+    return base64.b64encode(message.SerializeToString()).decode()
 
 
 def serve_secrets(pki: Pki) -> grpc.Server:
@@ -122,7 +141,7 @@ class Envoy(Proxy):
         file.write_text(json.dumps(self.bootstrap(host, pki.folder, protocol, family)))
         flags = "--concurrency 1 --disable-hot-restart -l warn --file-flush-interval-msec 100"
         flags += " --drain-time-s 1 --drain-strategy immediate"
-        super().__init__(host, scratch, [envoy_binary(), "-c", file, *flags.split()])
+        super().__init__(host, scratch, [envoy_binary(), "-c", file, *flags.split()], workload(host))
 
     @staticmethod
     def bootstrap(host: Host, certs: Path, protocol: str, family: str) -> Json:
@@ -152,8 +171,9 @@ class Envoy(Proxy):
         xds["transport_socket"] = {"name": "tls", "typed_config": tls}
         ads = {"ads": {}, "initial_fetch_timeout": "0s", "resource_api_version": "V3"}
         internal = {"@type": TYPE + "bootstrap.internal_listener.v3.InternalListener"}
+        node = xds_node(host, family, PEER_METADATA=introduction(host))
         return {
-            "node": xds_node(host, family) | {"locality": {"region": "north", "zone": host.zone}},
+            "node": node | {"locality": {"region": "north", "zone": host.zone}},
             "admin": {"address": {"socket_address": {"address": "127.0.0.1", "port_value": 15000}}},
             "bootstrap_extensions": [{"name": "envoy.bootstrap.internal_listener", "typed_config": internal}],
             "layered_runtime": {"layers": [{"name": "static", "static_layer": {"re2.max_program_size.error_level": 32768}}]},

@@ -10,7 +10,16 @@ use crate::{e2e, setup};
 const SUITES: &[&str] =
     &["basics/*", "routing/*", "balancing/*", "egress/*", "gateway/*", "reported/*", "beyond/*", "security/*"];
 /// These are about what is sent and not how, so one variant of xDS and one source are enough.
-const DELTA_SUITES: &[&str] = &["authorization/*", "tokens/*", "tls/*", "registry/*", "fields/*"];
+const DELTA_SUITES: &[&str] = &[
+    "authorization/*",
+    "tokens/*",
+    "tls/*",
+    "registry/*",
+    "fields/*",
+    "telemetry/*",
+    "extension/access-log",
+    "extension/trace-context",
+];
 const RUNS: [[&str; 2]; 5] =
     [["--xds", "delta"], ["--proxy", "mixed"], ["--xds", "sotw"], ["--proxy", "native"], ["--source", "kubernetes"]];
 

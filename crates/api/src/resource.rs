@@ -151,7 +151,7 @@ impl Kind {
     /// It is read and validated, but changes nothing, and each resource has a warning that says so.
     pub fn is_inert(self) -> bool {
         use Kind::*;
-        matches!(self, EnvoyFilter | WorkloadGroup | Telemetry | WasmPlugin | TrafficExtension)
+        matches!(self, EnvoyFilter | WorkloadGroup | WasmPlugin | TrafficExtension)
     }
 
     pub fn is_namespaced(self) -> bool {

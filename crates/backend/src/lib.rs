@@ -11,6 +11,7 @@ mod native;
 mod paging;
 mod wire;
 
+pub use envoy::telemetry::meters;
 use lateen_compile::{Cx, Role};
 use lateen_model::Text;
 use lateen_xds::{ResourceType, View};

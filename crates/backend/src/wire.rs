@@ -12,7 +12,7 @@ use lateen_proto_envoy::envoy::{
 };
 use lateen_xds::{Chunk, ResourceType};
 use prost::{Message, Name};
-use prost_types::{Any, Struct, Value};
+use prost_types::{Any, Struct, Value, value::Kind};
 
 pub(crate) fn any<M: Name>(message: &M) -> Any {
     Any { type_url: M::type_url(), value: message.encode_to_vec() }
@@ -112,6 +112,22 @@ pub(crate) const FOREVER: Duration = Duration::ZERO;
 
 pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Struct {
     Struct { fields: fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() }
+}
+
+/// Anything but an object gives an empty one.
+pub(crate) fn json_object(json: serde_json::Value) -> Struct {
+    fn value(json: serde_json::Value) -> Value {
+        match json {
+            serde_json::Value::Object(_) => Kind::StructValue(json_object(json)).into(),
+            serde_json::Value::Array(items) => items.into_iter().map(value).collect::<Vec<_>>().into(),
+            serde_json::Value::String(text) => text.into(),
+            serde_json::Value::Number(number) => number.as_f64().unwrap_or_default().into(),
+            serde_json::Value::Bool(flag) => flag.into(),
+            serde_json::Value::Null => Kind::NullValue(0).into(),
+        }
+    }
+    let serde_json::Value::Object(fields) = json else { return Struct::default() };
+    Struct { fields: fields.into_iter().map(|(name, field)| (name, value(field))).collect() }
 }
 
 pub(crate) fn metadata(namespace: &str, fields: Struct) -> Option<core::Metadata> {

@@ -1,6 +1,6 @@
 //! Tokens to a tree.
 
-use regex::RegexBuilder;
+use regex::Regex;
 
 use crate::{
     Error, MAX_DEPTH,
@@ -25,7 +25,8 @@ const OPERATORS: [&[(&str, Binary)]; 3] = [
 
 const RESERVED: &str = "as break const continue else for function if import let loop namespace package return var void \
     while";
-const MAX_REGEX_BYTES: usize = 256 << 10;
+/// Envoy's limit within CEL, which cannot be raised.
+const MAX_REGEX_PROGRAM_SIZE: usize = 100;
 
 type Parsed = Result<Node, Error>;
 
@@ -58,7 +59,7 @@ impl<'a> Parser<'a> {
     fn expect(&mut self, symbol: &str) -> Result<(), Error> {
         match symbol {
             _ if self.eat(symbol) => Ok(()),
-            "" => Err(self.error("expected an operator")),
+            "" => Err(self.error("an operator is missing")),
             _ => Err(self.error(format!("expected `{symbol}`"))),
         }
     }
@@ -211,9 +212,7 @@ impl<'a> Parser<'a> {
             "matches" => {
                 let pattern = self.expression()?;
                 let pattern = pattern.as_text().ok_or_else(|| self.error("`matches` takes a literal string"))?;
-                let pattern = lateen_re2::translate(pattern).map_err(|problem| self.error(problem))?;
-                let regex = RegexBuilder::new(&pattern).size_limit(MAX_REGEX_BYTES).build();
-                Node::Matches(Box::new(receiver), regex.map_err(|_| self.error("the pattern is invalid or too large"))?)
+                Node::Matches(Box::new(receiver), regex(pattern).map_err(|problem| self.error(problem))?)
             }
             _ => return Err(self.error(format!("the method `{name}` is not supported"))),
         };
@@ -229,4 +228,13 @@ fn index(holder: Node, key: Node) -> Node {
         }
         holder => Node::binary(Binary::Index, holder, key),
     }
+}
+
+fn regex(pattern: &str) -> Result<Regex, String> {
+    let pattern = lateen_re2::translate(pattern)?;
+    let hir = regex_syntax::parse(&pattern).map_err(|_| "the pattern is invalid")?;
+    if lateen_re2::program_size(&hir) > MAX_REGEX_PROGRAM_SIZE {
+        return Err(format!("the pattern may compile to more than {MAX_REGEX_PROGRAM_SIZE} instructions"));
+    }
+    Regex::new(&pattern).map_err(|error| error.to_string())
 }

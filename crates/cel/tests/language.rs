@@ -72,7 +72,7 @@ fn what_cannot_be_evaluated_everywhere_is_refused() {
     for (text, expected) in [
         ("response.code >=", "expected a value, at byte 16"),
         ("response.code = 4", "unexpected character, at byte 14"),
-        ("a b", "expected an operator, at byte 2"),
+        ("a b", "an operator is missing, at byte 2"),
         ("'a", "the string has no end, at byte 0"),
         ("9223372036854775808", "the number is out of range, at byte 0"),
         ("[1].all(x, x > 0)", "the method `all` is not supported, at byte 8"),
@@ -81,7 +81,9 @@ fn what_cannot_be_evaluated_everywhere_is_refused() {
     ] {
         assert_eq!(Program::parse(text).unwrap_err().to_string(), expected);
     }
-    assert!(Program::parse("a.matches('(')").is_err());
+    for pattern in ["'('", "'a{200}'", "b"] {
+        assert!(Program::parse(&format!("a.matches({pattern})")).is_err(), "{pattern}");
+    }
 }
 
 #[test]

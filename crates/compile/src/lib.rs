@@ -8,7 +8,7 @@
 //!
 //! | for | derivations |
 //! |---|---|
-//! | every proxy | [`scope`], [`service_pages`], [`slots`], [`upstream`], [`endpoints`], [`credential`] |
+//! | every proxy | [`scope`], [`service_pages`], [`slots`], [`upstream`], [`endpoints`], [`credential`], [`telemetry`] |
 //! | a sidecar | [`outbound`], [`inbound`], [`built_in_upstreams`], [`virtual_host`] |
 //! | a gateway | [`gateway_surface`], [`relay_slots`], [`built_in_upstreams`], [`virtual_host`] |
 //! | a native proxy | [`directory`], [`destinations`], [`host_domains`], [`locality`], [`credential_for_proxy`] |
@@ -32,6 +32,7 @@ mod spot;
 mod status;
 mod store;
 mod surface;
+mod telemetry;
 mod tls;
 mod upstream;
 mod visibility;
@@ -44,16 +45,19 @@ pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
 pub use names::{Name, captures_dns, names};
 pub use pages::Page;
-pub use proxy::{Account, Capture, Claims, Identity, Proxy, Refusal, Role, identify, locality};
+pub use proxy::{
+    Account, Capture, Claims, Identity, Meters, Proxy, Refusal, Role, identify, locality, meters, own_workload,
+};
 pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
 pub use routing::{HostPlan, host_domains, virtual_host};
 pub use sidecar::{
-    Directory, Inbound, Scope, authorizers_out_of_scope, built_in_upstreams, directory, inbound, outbound, scope,
+    Directory, Inbound, Scope, built_in_upstreams, directory, inbound, outbound, providers_out_of_scope, scope,
     service_pages,
 };
 pub use status::status;
-pub use store::{Settings, trust_domain};
+pub use store::{Settings, is_stored, trust_domain};
 pub use surface::{RouteTable, Surface};
+pub use telemetry::telemetry;
 pub use upstream::{Destinations, Slot, destinations, endpoints, own_deployment, slots, upstream};
 
 pub type Cx<'g> = lateen_reactive::Context<'g, Proxy>;

@@ -45,6 +45,10 @@ pub(crate) fn id(kind: Kind, namespace: &str, name: &str) -> ResourceId {
     ResourceId { kind, namespace: namespace.into(), name: name.into() }
 }
 
+pub fn is_stored(cx: &Cx, id: &ResourceId) -> bool {
+    cx.input::<Resources>(id).is_some()
+}
+
 /// A resource, unless the discovery selectors leave its namespace out.
 pub(crate) fn resource(cx: &Cx, id: &ResourceId) -> Option<Resource> {
     let resource = cx.input::<Resources>(id)?;

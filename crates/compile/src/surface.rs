@@ -86,7 +86,6 @@ impl Draft {
             fallback: None,
             sniff_timeout: options.sniff_timeout,
             proxy_protocol: false,
-            access_log: options.access_log.clone(),
         };
         Self { listener, taken: BTreeSet::new() }
     }

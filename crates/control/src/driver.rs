@@ -191,6 +191,8 @@ impl Driver {
     fn finish(&mut self, Work { changes, demands }: Work) {
         let started = Instant::now();
         self.metrics.changes.inc_by(changes.len() as u64);
+        let has_changes = !changes.is_empty();
+        changes.iter().for_each(|(id, resource)| self.metrics.census.count(id, resource.as_ref(), self.mesh.has(id)));
         let written = self.mesh.apply(changes, started);
         if let Some(cluster) = &mut self.cluster {
             cluster.ledger.enact(written, &mut self.mesh);
@@ -201,7 +203,12 @@ impl Driver {
             self.keys.want(&wants);
         }
         let changed: Vec<_> = views.iter().map(|(stream, _)| *stream).collect();
+        self.metrics.changed_views.inc_by(changed.len() as u64);
         for (stream, view) in views {
+            if let Some(known) = self.streams.get(&stream).filter(|it| has_changes && it.view.is_some() && view.is_ok())
+            {
+                known.feed.changed_at(started);
+            }
             self.publish(stream, view);
         }
         demands.iter().filter_map(|id| self.streams.get(id)).for_each(Stream::answer);
@@ -212,6 +219,9 @@ impl Driver {
         findings.into_iter().for_each(|(id, found)| self.report(id, found));
         self.metrics.batch_time.observe(started.elapsed().as_secs_f64());
         self.metrics.derivations.inc_by(runs.values().sum());
+        for (derivation, count) in runs {
+            self.metrics.runs.get_or_create(&[("derivation", derivation)]).inc_by(count);
+        }
         self.metrics.results.set(self.mesh.size() as i64);
     }
 

@@ -5,6 +5,7 @@
 
 mod admin;
 mod args;
+mod census;
 mod cluster;
 mod driver;
 mod http;

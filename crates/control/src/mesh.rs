@@ -142,6 +142,10 @@ impl Mesh {
         self.compiler.engine().read(lateen_compile::trust_domain)
     }
 
+    pub fn has(&mut self, id: &ResourceId) -> bool {
+        self.compiler.engine().read(|cx| lateen_compile::is_stored(cx, id))
+    }
+
     /// How many results are remembered.
     pub fn size(&mut self) -> usize {
         self.compiler.engine().size()

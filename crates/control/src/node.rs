@@ -9,8 +9,16 @@ use lateen_xds::{Node, Peer};
 use prost_types::{Struct, Value, value::Kind};
 
 /// The node's metadata that changes its configuration. The rest is dropped, so that it costs no memory.
-const SWITCHES: [&str; 6] =
-    ["DNS_CAPTURE", "ENABLE_SELF_DISCOVERY", "HTTP10", "HTTP_PROXY_PORT", "IDLE_TIMEOUT", "UNPRIVILEGED_POD"];
+const SWITCHES: [&str; 8] = [
+    "DNS_CAPTURE",
+    "ENABLE_SELF_DISCOVERY",
+    "HTTP10",
+    "HTTP_PROXY_PORT",
+    "IDLE_TIMEOUT",
+    "MESH_ID",
+    "UNPRIVILEGED_POD",
+    "WORKLOAD_NAME",
+];
 
 /// The id is `ROLE~IP~NAME.NAMESPACE~DOMAIN`, and is all that is needed; metadata says more.
 pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
@@ -57,6 +65,7 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
             _ => Capture::Redirect,
         }),
         switches: strings(metadata, |key| SWITCHES.contains(&key)),
+        meters: lateen_backend::meters(node),
         proven: peer.identity.as_ref().map(|id| Identity {
             trust_domain: id.trust_domain.as_str().into(),
             namespace: id.namespace.as_str().into(),

@@ -170,13 +170,14 @@ async fn start_compiler(
     resources: Vec<Resource>,
     ca: Ca,
     keys: Keys,
-    metrics: Metrics,
+    mut metrics: Metrics,
     cluster: Option<ClusterWork>,
     inbox: mpsc::Receiver<Message>,
 ) -> anyhow::Result<oneshot::Receiver<()>> {
     let ((loaded, is_loaded), (ended, has_ended)) = (oneshot::channel(), oneshot::channel());
     thread::Builder::new().name("compiler".into()).spawn(move || {
         let _ended = ended;
+        resources.iter().for_each(|resource| metrics.census.count(&resource.id(), Some(resource), false));
         let mut mesh = Mesh::new(settings, resources);
         mesh.set_trust_bundle(ca.trust_bundle().borrow().clone());
         let mut driver = Driver::new(mesh, ca, keys, metrics, cluster);

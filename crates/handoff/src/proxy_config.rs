@@ -10,7 +10,7 @@ pub const STATUS_PORT_ANNOTATION: &str = "status.sidecar.istio.io/port";
 
 /// A later layer adds to these, and replaces any other field whole.
 const MERGED: [&str; 2] = ["proxyHeaders", "proxyMetadata"];
-const WITHOUT_EFFECT: [&str; 17] = [
+const WITHOUT_EFFECT: [&str; 20] = [
     "availabilityZone",
     "discoveryRefreshDelay",
     "envoyAccessLogService",
@@ -25,8 +25,11 @@ const WITHOUT_EFFECT: [&str; 17] = [
     "statNameLength",
     "statsCompression",
     "statsdUdpAddress",
-    "tracing",
-    "tracingServiceName",
+    "tracing.datadog",
+    "tracing.lightstep",
+    "tracing.openCensusAgent",
+    "tracing.stackdriver",
+    "tracing.tlsSettings",
     "zipkinAddress",
 ];
 
@@ -75,7 +78,10 @@ impl Fields {
 
     /// The fields that no proxy acts on.
     pub fn without_effect(&self) -> impl Iterator<Item = &'static str> {
-        WITHOUT_EFFECT.into_iter().filter(|name| self.has(name))
+        WITHOUT_EFFECT.into_iter().filter(|name| match name.split_once('.') {
+            Some((outer, inner)) => self.0.get(outer).is_some_and(|fields| fields.get(inner).is_some()),
+            None => self.has(name),
+        })
     }
 
     pub fn is_empty(&self) -> bool {

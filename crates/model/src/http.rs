@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Application, LogFormat, PathNormalization, Text};
+use crate::{Application, PathNormalization, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpSettings {
@@ -56,12 +56,4 @@ pub struct CertDetails {
     pub dns: bool,
     pub cert: bool,
     pub chain: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct AccessLog {
-    pub path: Text,
-    pub format: LogFormat,
-    /// Connections that no chain takes are logged too.
-    pub unmatched_connections: bool,
 }

@@ -25,7 +25,7 @@ pub use address::{Address, Families};
 pub use endpoints::{Endpoint, EndpointGroup, Endpoints, Locality};
 pub use fraction::Fraction;
 pub use host::Host;
-pub use http::{AccessLog, CertDetails, ForwardClientCert, HttpSettings};
+pub use http::{CertDetails, ForwardClientCert, HttpSettings};
 pub use listener::{
     Application, Binding, Chain, ChainMatch, Direction, Handler, HttpServer, Inspection, Listener, Routes, TcpForward,
     Transport, Tunnel,
@@ -37,7 +37,6 @@ pub use route::{
     Abort, Action, Cors, Delay, Fault, Forward, HashKey, HeaderEdits, Headers, Leg, Mirror, PathRewrite, Redirect,
     RedirectPort, Retry, Route, Target, VirtualHost,
 };
-pub use telemetry::LogFormat;
 pub use tls::{
     ClientAuth, ClientTls, Credential, KeyPair, Private, Roots, ServerTls, Stored, StoredIn, TlsParameters, TlsVersion,
     UpstreamTls, Verification,

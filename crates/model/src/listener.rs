@@ -5,9 +5,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    AccessLog, Address, Families, Host, HttpSettings, Origin, ServerTls, Text, UpstreamId, VirtualHost, access::Access,
-};
+use crate::{Address, Families, Host, HttpSettings, Origin, ServerTls, Text, UpstreamId, VirtualHost, access::Access};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Listener {
@@ -26,7 +24,6 @@ pub struct Listener {
     pub sniff_timeout: Option<Duration>,
     /// Connections start with a PROXY protocol header.
     pub proxy_protocol: bool,
-    pub access_log: Option<Arc<AccessLog>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

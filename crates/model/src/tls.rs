@@ -160,6 +160,10 @@ impl ServerTls {
 }
 
 impl UpstreamTls {
+    pub fn is_mesh(&self) -> bool {
+        matches!(self, Self::Mesh(_) | Self::Automatic(_))
+    }
+
     pub fn client(&self) -> Option<&ClientTls> {
         match self {
             Self::None => None,

@@ -158,3 +158,24 @@ fn a_redacted_piece_has_no_keys() {
     let shows_keys = |piece: &Piece| json!(piece).to_string().contains("shared secret");
     assert_eq!([shows_keys(&guarded), shows_keys(&guarded.redacted())], [true, false]);
 }
+
+fn local_with_telemetry() -> Value {
+    serde_json::from_str(GOLDEN.lines().find(|line| line.contains(r#""telemetry""#)).unwrap()).unwrap()
+}
+
+#[test]
+fn a_log_or_tracer_that_cannot_be_read_is_off_alone() {
+    for (pointer, expected) in [("logs/0/sink", (1, true)), ("tracing/exporter", (2, false))] {
+        let json = later(local_with_telemetry(), (&format!("/Local/telemetry/client/{pointer}"), false));
+        let Piece::Local(local) = decode(&json) else { panic!("not the local piece") };
+        let client = &local.telemetry.client;
+        assert_eq!((client.logs.len(), client.tracing.is_some()), expected);
+        assert!(client.metrics.is_some());
+    }
+}
+
+#[test]
+fn a_dump_has_no_header_of_a_collector() {
+    let dump = String::from_utf8(decode(&local_with_telemetry()).redacted().encode().unwrap()).unwrap();
+    assert!(dump.contains(r#"["key","[redacted]"]"#), "{dump}");
+}

@@ -1,5 +1,8 @@
 //! RE2's syntax to that of the `regex` crates. Each accepts things that the other refuses or reads differently.
 
+mod size;
+
+pub use size::program_size;
 use std::collections::BTreeSet;
 
 /// RE2's limit on a count, and on the product of nested counts.

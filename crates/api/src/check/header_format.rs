@@ -1,7 +1,7 @@
-//! Envoy's format language in header values: `%OPERATOR(argument):length%`. Envoy refuses a whole route table for
-//! one operator that it does not know.
+//! Envoy's format language in header values and logs: `%OPERATOR(argument):length%`. Envoy refuses a whole route
+//! table for one operator that it does not know.
 
-use super::{Flaw, Verdict, ensure, http};
+use super::{Flaw, Verdict, cel, ensure, http};
 
 /// Operators that take neither an argument nor a length.
 #[rustfmt::skip]
@@ -52,19 +52,51 @@ const STATES: &[&str] = &["FILTER_STATE", "UPSTREAM_FILTER_STATE"];
 /// Operators that need some other argument.
 const LOOKUPS: &[&str] = &["DYNAMIC_METADATA", "CLUSTER_METADATA", "UPSTREAM_METADATA", "ENVIRONMENT"];
 
+/// The kinds of metadata that a log's `METADATA` can read.
+const METADATA: &[&str] = &["DYNAMIC", "CLUSTER", "ROUTE", "UPSTREAM_HOST", "LISTENER", "VIRTUAL_HOST"];
+
 pub(crate) fn check(value: &str) -> Verdict {
+    format(value, false)
+}
+
+/// A log has three more operators: `CEL`, `METADATA` and `REQ_WITHOUT_QUERY`.
+pub(crate) fn check_log(value: &str) -> Verdict {
+    format(value, true)
+}
+
+fn format(value: &str, is_log: bool) -> Verdict {
     let mut rest = value;
     while let Some((_, after)) = rest.split_once('%') {
         rest = match after.strip_prefix('%') {
             Some(rest) => rest,
-            None => operator(after)?,
+            None => match after.strip_prefix("CEL(").filter(|_| is_log) {
+                Some(inner) => expression(inner)?,
+                None => operator(after, is_log)?,
+            },
         };
     }
     Ok(())
 }
 
+/// It may hold parentheses, and ends at the first one that `%` or a length follows.
+fn expression(text: &str) -> Result<&str, Flaw> {
+    let end = |(index, _)| {
+        let (length, rest) = text[index + 1usize..].split_once('%')?;
+        is_length(length).then_some((&text[..index], rest))
+    };
+    let found = text.match_indices(')').find_map(end).filter(|(inner, _)| !inner.contains('\n'));
+    let (inner, rest) = found.ok_or_else(|| Flaw::new("`%CEL(` must end with `)%` on the same line"))?;
+    cel::check(inner).map(|()| rest)
+}
+
+/// Nothing, or `:` and a number.
+fn is_length(text: &str) -> bool {
+    let is_number = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit()) && digits.parse::<u32>().is_ok();
+    text.is_empty() || text.strip_prefix(':').is_some_and(is_number)
+}
+
 /// Checks the operator that starts `text`, and returns what follows its closing `%`.
-fn operator(text: &str) -> Result<&str, Flaw> {
+fn operator(text: &str, is_log: bool) -> Result<&str, Flaw> {
     const ESCAPE: &str = "write `%%` for a percent sign";
     let stray = || Flaw::new("this `%` does not start an `%OPERATOR%`").help(ESCAPE);
     let name_end = text.find(|c: char| !matches!(c, 'A'..='Z' | '0'..='9' | '_')).ok_or_else(stray)?;
@@ -74,14 +106,15 @@ fn operator(text: &str) -> Result<&str, Flaw> {
         None => (None, rest),
     };
     let (length, rest) = rest.split_once('%').ok_or_else(stray)?;
-    let is_length = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit()) && digits.parse::<u32>().is_ok();
-    ensure(!name.is_empty() && (length.is_empty() || length.strip_prefix(':').is_some_and(is_length)), stray)?;
+    ensure(!name.is_empty() && is_length(length), stray)?;
 
     let is_well_formed = if PLAIN.contains(&name) {
         argument.is_none() && length.is_empty()
     } else if TIMES.contains(&name) {
         length.is_empty() && argument.is_none_or(|format| !has_newline_directive(format))
-    } else if HEADERS.contains(&name) {
+    } else if is_log && name == "METADATA" {
+        argument.and_then(|it| it.split_once(':')).is_some_and(|(kind, _)| METADATA.contains(&kind))
+    } else if HEADERS.contains(&name) || is_log && name == "REQ_WITHOUT_QUERY" {
         argument.is_some_and(|names| names.splitn(2, '?').all(|name| http::read_header_name(name).is_ok()))
     } else if STATES.contains(&name) {
         argument.is_some_and(is_state_key)
@@ -110,7 +143,7 @@ fn is_state_key(argument: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::check;
+    use super::{check, check_log};
 
     #[test]
     fn accepts_only_what_envoy_can_format() {
@@ -119,6 +152,17 @@ mod tests {
         }
         for value in ["100%", "a%20b%20c", "%NOPE%", "%REQ%", "%REQ(a?b?c)%", "%HOSTNAME(a)%", "%START_TIME(%n)%"] {
             assert!(check(value).is_err(), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_log_has_more_operators() {
+        for value in ["%CEL(size(request.path) % 2):5% %DURATION%", "%METADATA(ROUTE:a)%", "%REQ_WITHOUT_QUERY(:path)%"]
+        {
+            assert!(check_log(value).is_ok() && check(value).is_err(), "{value}");
+        }
+        for value in ["%CEL(a +)%", "%CEL(a\n)%", "%CEL(a)", "%CEL(size(a)%2)%", "%METADATA(NOPE:a)%"] {
+            assert!(check_log(value).is_err(), "{value}");
         }
     }
 }

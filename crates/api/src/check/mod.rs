@@ -1,5 +1,6 @@
 //! The vocabulary of validation: a collector of problems, and rules for single values.
 
+pub(crate) mod cel;
 pub(crate) mod header_format;
 pub(crate) mod http;
 pub(crate) mod names;
@@ -128,6 +129,13 @@ impl Checker {
 
     pub(crate) fn warn(&mut self, path: FieldPath, message: &str) {
         self.report(Severity::Warning, path, Flaw::new(message));
+    }
+
+    /// Whether all is well. If not, the flaw is a warning that says what happens `instead`.
+    pub(crate) fn tolerate(&mut self, path: FieldPath, verdict: Verdict, instead: &str) -> bool {
+        let Err(flaw) = verdict else { return true };
+        self.report(Severity::Warning, path, Flaw { message: format!("{}, so {instead}", flaw.message), ..flaw });
+        false
     }
 
     pub(crate) fn optional<T>(

@@ -1,8 +1,5 @@
 //! Regular expressions, which are RE2's.
 
-use regex_syntax::hir::{Class, Hir, HirKind};
-use regex_syntax::utf8::Utf8Sequences;
-
 use super::{Flaw, Verdict, ensure, http, numbers};
 use crate::limits::{MAX_REGEX_BYTES, MAX_REGEX_PROGRAM_SIZE};
 
@@ -42,32 +39,11 @@ fn groups(text: &str) -> Result<usize, Flaw> {
         regex_syntax::Error::Translate(error) => invalid(error.kind().to_string()),
         error => invalid(error.to_string()),
     })?;
-    ensure(program_size(&hir).saturating_add(8) <= MAX_REGEX_PROGRAM_SIZE, || {
+    ensure(lateen_re2::program_size(&hir) <= MAX_REGEX_PROGRAM_SIZE, || {
         Flaw::new(format!("the regex may compile to more than {MAX_REGEX_PROGRAM_SIZE} instructions"))
             .help("use smaller counts in `{n,m}`, or narrower classes")
     })?;
     Ok(hir.properties().explicit_captures_len())
-}
-
-/// An estimate from above of the instructions that RE2 compiles an expression to.
-fn program_size(hir: &Hir) -> usize {
-    let sum = |parts: &[Hir]| parts.iter().map(program_size).fold(0, usize::saturating_add);
-    match hir.kind() {
-        HirKind::Empty | HirKind::Look(_) => 1,
-        HirKind::Literal(literal) => literal.0.len(),
-        HirKind::Class(Class::Bytes(class)) => 2 * class.ranges().len(),
-        HirKind::Class(Class::Unicode(class)) => {
-            let sequences = class.iter().flat_map(|range| Utf8Sequences::new(range.start(), range.end()));
-            sequences.map(|sequence| sequence.len()).sum()
-        }
-        HirKind::Repetition(repetition) => {
-            let copies = repetition.max.unwrap_or(repetition.min).max(1) as usize;
-            program_size(&repetition.sub).saturating_add(2).saturating_mul(copies)
-        }
-        HirKind::Capture(capture) => program_size(&capture.sub).saturating_add(2),
-        HirKind::Concat(parts) => sum(parts),
-        HirKind::Alternation(parts) => sum(parts).saturating_add(parts.len()),
-    }
 }
 
 #[cfg(test)]

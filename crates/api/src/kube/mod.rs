@@ -1,6 +1,7 @@
 //! Kubernetes' own kinds, trimmed to what a mesh reads, with the API server's defaults applied.
 
 mod endpoint_slice;
+mod owner;
 mod pod;
 mod secret;
 mod selector;
@@ -8,6 +9,7 @@ mod service;
 mod workload;
 
 pub use endpoint_slice::*;
+pub use owner::*;
 pub use pod::*;
 pub use secret::*;
 pub use selector::*;

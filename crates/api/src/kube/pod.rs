@@ -6,6 +6,8 @@ use crate::Text;
 /// A Pod's spec and status. Ports and addresses that have errors are left out.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Pod {
+    /// The name of its topmost controller, such as a Deployment. Empty if it has none.
+    pub owner: Text,
     /// `default` unless given.
     pub service_account: Text,
     pub node_name: Text,

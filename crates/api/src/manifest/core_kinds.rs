@@ -7,6 +7,7 @@ use super::object::Reader;
 use crate::check::{Checker, items, names};
 use crate::decode::Decode;
 use crate::kube::*;
+use crate::tree::Value;
 use crate::validate::kube as validate;
 use crate::{FieldPath, Labels, Resource, Text};
 
@@ -111,12 +112,23 @@ pub(super) fn service(mut reader: Reader<'_>) -> Resource {
 
 pub(super) fn pod(mut reader: Reader<'_>) -> Resource {
     let (spec, status): (PodSpec, PodStatus) = (reader.field("spec"), reader.field("status"));
+    let owner = owner(&reader).unwrap_or_default();
     reader.finish(|checker| {
         let pod = unscheduled_pod(checker, &FieldPath::spec(), spec);
         let primary = address(checker, &FieldPath::root().field("status").field("podIP"), &status.pod_ip);
         let ips = one_per_family([primary].into_iter().chain(status.pod_ips.iter().map(|entry| entry.ip)));
-        Pod { phase: status.phase, ips, conditions: status.conditions, ..pod }
+        Pod { owner, phase: status.phase, ips, conditions: status.conditions, ..pod }
     })
+}
+
+fn owner(reader: &Reader<'_>) -> Option<Text> {
+    let meta = reader.node.get("metadata").filter(|meta| meta.get("generateName").is_some())?;
+    let Value::List(references) = &meta.get("ownerReferences")?.value else { return None };
+    let controller =
+        references.iter().find(|it| it.get("controller").is_some_and(|it| matches!(it.value, Value::Bool(true))))?;
+    let (kind, name) = (controller.get("kind")?.as_str()?, controller.get("name")?.as_str()?);
+    let above = crate::kube::controller_above(kind, name, |key| reader.meta.labels.get(key).map(Text::as_str));
+    Some(above.map_or(name, |(_, _, name)| name).into())
 }
 
 /// A pod that has no status yet.

@@ -33,9 +33,7 @@ pub(super) fn read(node: &Node, file: &str) -> Result<Located, Vec<Note>> {
     let resource = reader.finish(|checker| {
         let mut config = config.unwrap_or_default();
         validate::mesh_config(checker, &root, &config);
-        if !validate::access_log_format(checker, &root, &config) {
-            config.access_log_format = crate::Text::default();
-        }
+        validate::log_formats(checker, &root, &mut config);
         config
     });
 
@@ -63,9 +61,9 @@ pub(super) fn proxy_defaults(mut reader: Reader<'_>) -> Resource {
 impl MeshConfig {
     /// What is wrong with settings that are not in a ConfigMap yet. It fails if they are not YAML.
     pub fn check(text: &str) -> Result<Vec<Problem>, String> {
-        let (config, mut checker) = decode_alone::<Self>(text)?;
+        let (mut config, mut checker) = decode_alone::<Self>(text)?;
         validate::mesh_config(&mut checker, &FieldPath::root(), &config);
-        validate::access_log_format(&mut checker, &FieldPath::root(), &config);
+        validate::log_formats(&mut checker, &FieldPath::root(), &mut config);
         Ok(checker.into_problems())
     }
 }

@@ -133,7 +133,8 @@ records! {
 
     pub struct DefaultProviders {
         pub tracing: Vec<Text>,
-        pub metrics: Vec<Text>,
+        /// As Istio's charts set it.
+        pub metrics: Vec<Text> = vec!["prometheus".into()],
         pub access_logging: Vec<Text>,
     }
 }

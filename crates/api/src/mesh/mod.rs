@@ -3,10 +3,12 @@
 mod config;
 mod provider;
 mod proxy;
+mod telemetry;
 
 pub use config::*;
 pub use provider::*;
 pub use proxy::*;
+pub use telemetry::*;
 
 /// The settings' `defaultConfig` as it was written, for whoever starts proxies.
 #[derive(Debug, Clone, Default, PartialEq)]

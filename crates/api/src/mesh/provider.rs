@@ -2,26 +2,27 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::{FileLog, OpenTelemetry, OtlpLog, Prometheus, Zipkin};
 use crate::{Labels, Text};
 
 records! {
-    /// Only the external authorizers are read in detail.
+    /// The kinds that have no effect are not read in detail.
     pub struct ExtensionProvider {
         pub name: Text => required,
         pub envoy_ext_authz_http: Option<HttpAuthorizer>,
         pub envoy_ext_authz_grpc: Option<GrpcAuthorizer>,
-        pub zipkin: Option<Value>,
+        pub zipkin: Option<Zipkin>,
         pub lightstep: Option<Value>,
         pub datadog: Option<Value>,
         pub stackdriver: Option<Value>,
         pub opencensus: Option<Value>,
         pub skywalking: Option<Value>,
-        pub opentelemetry: Option<Value>,
-        pub prometheus: Option<Value>,
-        pub envoy_file_access_log: Option<Value>,
+        pub opentelemetry: Option<OpenTelemetry>,
+        pub prometheus: Option<Prometheus>,
+        pub envoy_file_access_log: Option<FileLog>,
         pub envoy_http_als: Option<Value>,
         pub envoy_tcp_als: Option<Value>,
-        pub envoy_otel_als: Option<Value>,
+        pub envoy_otel_als: Option<OtlpLog>,
         pub sds: Option<Value>,
     }
 

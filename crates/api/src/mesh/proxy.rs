@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Labels, Text};
+use super::{ProxyTracing, TracingServiceName};
+use crate::{Labels, Text, kube::Names};
 
 records! {
     pub struct ProxyConfig {
@@ -32,8 +33,8 @@ records! {
         pub proxy_bootstrap_template_path: Text,
 
         pub service_cluster: Text,
-        pub tracing_service_name: Option<Value>,
-        pub tracing: Option<Value>,
+        pub tracing_service_name: TracingServiceName,
+        pub tracing: ProxyTracing,
         pub statsd_udp_address: Text,
         pub stat_name_length: u32,
         pub extra_stat_tags: Vec<Text>,
@@ -109,5 +110,20 @@ enums! {
         AppendForward = "APPEND_FORWARD",
         SanitizeSet = "SANITIZE_SET",
         AlwaysForwardOnly = "ALWAYS_FORWARD_ONLY",
+    }
+}
+
+impl ProxyConfig {
+    /// What a workload's spans are filed under.
+    pub fn service_name(&self, names: &Names, namespace: &str) -> String {
+        let Names { app, canonical_service, .. } = names;
+        match (self.service_cluster.as_str(), self.tracing_service_name) {
+            ("" | "istio-proxy", TracingServiceName::AppAndNamespace) if !app.is_empty() => {
+                format!("{app}.{namespace}")
+            }
+            ("" | "istio-proxy", TracingServiceName::Canonical) => canonical_service.to_string(),
+            ("" | "istio-proxy", _) => format!("{canonical_service}.{namespace}"),
+            (chosen, _) => chosen.into(),
+        }
     }
 }

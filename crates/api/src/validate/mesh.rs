@@ -1,10 +1,8 @@
-use serde_json::Value;
-
 use super::istio::{client_tls, connection_pool, export_target, locality_lb, outlier_detection, retry};
 use super::istio::{tcp_keepalive, zone_aware_lb};
 use super::kube::label_selector;
 use crate::FieldPath;
-use crate::check::{Checker, Flaw, Verdict, ensure, header_format, http, if_some, names, numbers, tls};
+use crate::check::{Checker, Flaw, Verdict, ensure, http, if_some, names, numbers, tls};
 use crate::istio::TlsVersion;
 use crate::mesh::*;
 
@@ -18,6 +16,7 @@ pub(crate) fn mesh_config(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {
         tls_config(c, at, config);
     });
     c.each(at, "extensionProviders", &mesh.extension_providers, super::provider::extension_provider);
+    c.each(at, "extensionProviders", &mesh.extension_providers, super::telemetry::provider);
     c.unique(at, "extensionProviders", &mesh.extension_providers, "name", |provider| Some(&provider.name));
     traffic(c, at, mesh);
     visibility(c, at, mesh);
@@ -26,33 +25,11 @@ pub(crate) fn mesh_config(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {
 }
 
 pub(crate) fn proxy_config(c: &mut Checker, at: &FieldPath, config: &ProxyConfig) {
+    c.field(&at.field("tracing"), "sampling", numbers::percent(config.tracing.sampling));
+    super::istio::custom_tags(c, &at.field("tracing"), &config.tracing.custom_tags);
     c.optional(at, "proxyHeaders", &config.proxy_headers, |c, at, headers| {
         c.optional(at, "server", &headers.server, |c, at, server| c.field(at, "value", http::line(&server.value)));
     });
-}
-
-/// Whether the format can be given to a proxy. A bad one is only a warning, so that logging never stops the mesh.
-pub(crate) fn access_log_format(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) -> bool {
-    fn is_known(value: &Value) -> bool {
-        match value {
-            Value::String(format) => header_format::check(format).is_ok(),
-            Value::Array(items) => items.iter().all(is_known),
-            Value::Object(fields) => fields.values().all(is_known),
-            _ => true,
-        }
-    }
-    let format = &mesh.access_log_format;
-    let problem = match mesh.access_log_encoding {
-        _ if format.is_empty() => return true,
-        AccessLogEncoding::Text if header_format::check(format).is_ok() => return true,
-        AccessLogEncoding::Text => "it has an unknown or malformed `%OPERATOR%`",
-        AccessLogEncoding::Json => match serde_json::from_str(format) {
-            Ok(object @ Value::Object(_)) if is_known(&object) => return true,
-            _ => "with the encoding `JSON`, it must be a JSON object whose operators are known",
-        },
-    };
-    c.warn(at.field("accessLogFormat"), &format!("{problem}, so the default format is used"));
-    false
 }
 
 fn traffic(c: &mut Checker, at: &FieldPath, mesh: &MeshConfig) {

@@ -6,8 +6,10 @@ pub(crate) mod istio;
 pub(crate) mod kube;
 mod mesh;
 mod provider;
+mod telemetry;
 
-pub(crate) use mesh::{access_log_format, mesh_config, proxy_config};
+pub(crate) use mesh::{mesh_config, proxy_config};
+pub(crate) use telemetry::log_formats;
 
 use crate::check::{Checker, if_set, names};
 use crate::{FieldPath, Kind, Meta};

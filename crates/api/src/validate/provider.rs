@@ -43,14 +43,18 @@ fn common(
     status: Option<u16>,
     body: &Option<CheckedBody>,
 ) {
-    c.field(at, "service", names::host(service.split_once('/').map_or(service, |(_, host)| host)));
-    c.field(at, "port", numbers::port(port));
+    endpoint(c, at, service, port);
     c.field(at, "timeout", if_some(timeout, numbers::duration));
     let is_known = status.is_none_or(|status| STATUSES.iter().any(|known| known.contains(&status)));
     c.require(is_known, at, "statusOnError", "this is not a standard HTTP status");
     c.optional(at, "includeRequestBodyInCheck", body, |c, at, body| {
         c.field(at, "maxRequestBytes", numbers::within(body.max_request_bytes, 1..=u32::MAX));
     });
+}
+
+pub(super) fn endpoint(c: &mut Checker, at: &FieldPath, service: &str, port: u16) {
+    c.field(at, "service", names::host(service.split_once('/').map_or(service, |(_, host)| host)));
+    c.field(at, "port", numbers::port(port));
 }
 
 fn header_pattern(pattern: &str) -> Verdict {

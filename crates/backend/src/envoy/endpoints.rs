@@ -1,25 +1,29 @@
 //! Endpoint sets.
 
+use std::collections::BTreeMap;
+
+use lateen_compile::Meters;
 use lateen_model::{Endpoint, Endpoints};
 use lateen_proto_envoy::envoy::config::{
-    core::v3::{HealthStatus, Locality},
+    core::v3::{HealthStatus, Locality, Metadata},
     endpoint::v3::{self as wire, ClusterLoadAssignment, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier},
 };
 use lateen_xds::{Resource, ResourceType};
 use prost_types::Struct;
 
-use crate::wire::{Needs, address, fields, metadata};
+use super::telemetry;
+use crate::wire::{Needs, address, fields};
 
-pub(crate) fn resource(name: &str, endpoints: &Endpoints) -> Resource {
-    Resource::new(ResourceType::Endpoints, name, vec![Needs::default().chunk(&assignment(name, endpoints))])
+pub(crate) fn resource(name: &str, endpoints: &Endpoints, meters: Meters) -> Resource {
+    Resource::new(ResourceType::Endpoints, name, vec![Needs::default().chunk(&assignment(name, endpoints, meters))])
 }
 
-pub(crate) fn assignment(name: &str, endpoints: &Endpoints) -> ClusterLoadAssignment {
+pub(crate) fn assignment(name: &str, endpoints: &Endpoints, meters: Meters) -> ClusterLoadAssignment {
     let groups = endpoints.groups.iter().map(|group| {
         let [region, zone, sub_zone] = group.locality.parts().map(ToString::to_string);
         LocalityLbEndpoints {
             locality: Some(Locality { region, zone, sub_zone }),
-            lb_endpoints: group.endpoints.iter().map(endpoint).collect(),
+            lb_endpoints: group.endpoints.iter().map(|it| endpoint(it, meters)).collect(),
             load_balancing_weight: Some(group.weight),
             priority: group.priority,
             ..Default::default()
@@ -33,7 +37,7 @@ pub(super) fn mutual_tls_mark() -> Struct {
     fields([("tlsMode", "istio".into())])
 }
 
-fn endpoint(endpoint: &Endpoint) -> LbEndpoint {
+fn endpoint(endpoint: &Endpoint, meters: Meters) -> LbEndpoint {
     let alternates =
         endpoint.alternates.iter().map(|it| wire::endpoint::AdditionalAddress { address: address(it, endpoint.port) });
     let host = wire::Endpoint {
@@ -41,13 +45,14 @@ fn endpoint(endpoint: &Endpoint) -> LbEndpoint {
         additional_addresses: alternates.collect(),
         ..Default::default()
     };
+    let mark = endpoint.mutual_tls.then(|| ("envoy.transport_socket_match".into(), mutual_tls_mark()));
+    let workload = endpoint.workload.as_ref().and_then(|workload| telemetry::endpoint_metadata(meters, workload));
+    let filter_metadata =
+        BTreeMap::from_iter(mark.into_iter().chain(workload.map(|it| ("istio".into(), fields([it])))));
     LbEndpoint {
         host_identifier: Some(HostIdentifier::Endpoint(host)),
         health_status: if endpoint.ready { HealthStatus::Healthy } else { HealthStatus::Unhealthy }.into(),
-        metadata: endpoint
-            .mutual_tls
-            .then(mutual_tls_mark)
-            .and_then(|mark| metadata("envoy.transport_socket_match", mark)),
+        metadata: (!filter_metadata.is_empty()).then(|| Metadata { filter_metadata, ..Default::default() }),
         load_balancing_weight: Some(endpoint.weight),
     }
 }

@@ -27,7 +27,7 @@ use lateen_proto_envoy::envoy::{
 use lateen_xds::ResourceType;
 use prost::Name;
 
-use super::{access_log, route};
+use super::{route, telemetry};
 use crate::wire::{FOREVER, Needs, ads, any, duration, extension, text};
 
 pub(crate) mod filter_names {
@@ -122,7 +122,7 @@ fn retry_invitation() -> LocalReplyConfig {
     let (name, value) = HttpSettings::RETRY_INVITATION;
     let headers_to_add =
         route::additions(&HeaderEdits { set: vec![(name.into(), value.into())], ..Default::default() });
-    let mapper = ResponseMapper { filter: Some(access_log::flagged("UF")), headers_to_add, ..Default::default() };
+    let mapper = ResponseMapper { filter: Some(telemetry::flagged(&["UF"])), headers_to_add, ..Default::default() };
     LocalReplyConfig { mappers: vec![mapper], ..Default::default() }
 }
 

@@ -1,11 +1,10 @@
 //! Listeners and their filter chains.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use lateen_compile::Cx;
 use lateen_model::{
-    AccessLog, Address, Application, Binding, Chain, ChainMatch, Direction, Handler, Inspection, Listener, Routes,
-    Transport,
+    Address, Application, Binding, Chain, ChainMatch, Direction, Handler, Inspection, Listener, Routes, Transport,
 };
 use lateen_proto_envoy::envoy::{
     config::{
@@ -27,7 +26,8 @@ use lateen_xds::{Chunk, Resource, ResourceType};
 use prost::Name;
 
 use super::{
-    access, access_log, http, tcp,
+    access, http, tcp,
+    telemetry::Reporter,
     tls::{self, alpn},
 };
 use crate::wire::{FOREVER, Needs, address, any, cidr, duration, origin_metadata, texts};
@@ -43,10 +43,10 @@ struct Placed {
     chain: Chain,
     is_fallback: bool,
     stat_prefix: String,
-    access_log: Option<Arc<AccessLog>>,
+    reporter: Hashed<Reporter>,
 }
 
-pub(super) fn resource(cx: &Cx, listener: &Listener) -> Resource {
+pub(super) fn resource(cx: &Cx, listener: &Listener, reporter: &Hashed<Reporter>) -> Resource {
     let chains =
         listener.chains.iter().map(|chain| (chain, false)).chain(listener.fallback.iter().map(|chain| (chain, true)));
     let chunks = chains.map(|(chain, is_fallback)| {
@@ -54,14 +54,12 @@ pub(super) fn resource(cx: &Cx, listener: &Listener) -> Resource {
             Direction::Inbound => format!("inbound_{};", chain.name),
             Direction::Outbound => format!("outbound_{};", listener.name),
         };
-        let placed = Placed { chain: chain.clone(), is_fallback, stat_prefix, access_log: listener.access_log.clone() };
+        let placed = Placed { chain: chain.clone(), is_fallback, stat_prefix, reporter: reporter.clone() };
         cx.get(chain_chunk, &Hashed::new(placed))
     });
-    Resource::new(
-        ResourceType::Listener,
-        &listener.name,
-        [Needs::default().chunk(&head(listener))].into_iter().chain(chunks).collect(),
-    )
+    let mut needs = Needs::default();
+    let head = wire::Listener { access_log: reporter.listener_logs(&mut needs), ..head(listener) };
+    Resource::new(ResourceType::Listener, &listener.name, [needs.chunk(&head)].into_iter().chain(chunks).collect())
 }
 
 fn head(listener: &Listener) -> wire::Listener {
@@ -86,7 +84,6 @@ fn head(listener: &Listener) -> wire::Listener {
         listener_filters: listener_filters(listener),
         listener_filters_timeout: duration(listener.sniff_timeout.unwrap_or(FOREVER)),
         continue_on_listener_filters_timeout: true,
-        access_log: listener.access_log.as_deref().and_then(access_log::unmatched).into_iter().collect(),
         ..Default::default()
     }
 }
@@ -128,17 +125,18 @@ pub(crate) fn network_filter(name: &str, config: &impl Name) -> Filter {
 }
 
 fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
-    let (chain, mut needs) = (&placed.chain, Needs::default());
-    let access_log = placed.access_log.as_deref().map(access_log::every_entry).into_iter().collect();
-    let mut filters = Vec::new();
+    let (chain, reporter, mut needs) = (&placed.chain, &placed.reporter, Needs::default());
+    let exchange = reporter.connection_exchange(chain).filter(|_| matches!(chain.handler, Handler::Tcp(_)));
+    let (exchanges, mut filters) = (exchange.is_some(), Vec::from_iter(exchange));
     match &chain.handler {
         Handler::Http(server) => {
             let mut manager = http::manager(server, &mut needs);
-            (manager.stat_prefix, manager.access_log) = (placed.stat_prefix.clone(), access_log);
+            manager.stat_prefix = placed.stat_prefix.clone();
             if let Some(policy) = &chain.access {
                 let guards = access::http_filters(policy, matches!(server.routes, Routes::Table(_)), &mut needs);
                 manager.http_filters.splice(..0, guards);
             }
+            reporter.watch_requests(&mut manager, chain, &mut needs);
             filters.push(network_filter(http::filter_names::MANAGER, &manager));
         }
         Handler::Tcp(forward) => {
@@ -146,7 +144,7 @@ fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
             let resolver = forward.resolve_server_name.map(tcp::server_name_resolver);
             filters.extend(resolver.map(|it| network_filter("envoy.filters.network.sni_dynamic_forward_proxy", &it)));
             let mut proxy = tcp::proxy(forward, &mut needs);
-            proxy.access_log = access_log;
+            filters.extend(reporter.watch_connections(&mut proxy, chain, &mut needs));
             filters.push(network_filter("envoy.filters.network.tcp_proxy", &proxy));
         }
     }
@@ -154,7 +152,7 @@ fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
         name: chain.name.to_string(),
         filter_chain_match: (chain.matches != ChainMatch::default()).then(|| chain_match(&chain.matches)),
         filters,
-        transport_socket: chain.tls.as_deref().map(|settings| tls::server(settings, &mut needs)),
+        transport_socket: chain.tls.as_deref().map(|settings| tls::server(settings, exchanges, &mut needs)),
         transport_socket_connect_timeout: chain.tls.as_ref().and(duration(HANDSHAKE_TIMEOUT)),
         metadata: origin_metadata(chain.origin.as_ref()),
         ..Default::default()

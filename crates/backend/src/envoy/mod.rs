@@ -1,7 +1,6 @@
 //! Envoy's configuration, for sidecars and gateways. Names are Istio's, since patches and dashboards rely on them.
 
 pub(crate) mod access;
-mod access_log;
 pub(crate) mod action;
 pub(crate) mod cluster;
 pub(crate) mod endpoints;
@@ -11,44 +10,54 @@ pub(crate) mod route;
 mod secret;
 mod tables;
 mod tcp;
+pub(crate) mod telemetry;
 pub(crate) mod tls;
 
 use lateen_compile::{self as compile, Cx};
+use lateen_model::Direction;
 use lateen_xds::{ResourceType, Table, View};
 pub(crate) use listener::network_filter;
 use tables::{Paged, Upstreams};
+use telemetry::Reporter;
 
 use crate::paging::join;
 
 pub(crate) fn sidecar_view(cx: &Cx) -> View {
     let scope = cx.get(compile::scope, &());
-    let (inbound_clusters, inbound_listeners) = cx.get(tables::inbound, &cx.get(compile::inbound, &()));
+    let [client, server] = [Direction::Outbound, Direction::Inbound].map(|it| Reporter::of_proxy(cx, it));
+    let (inbound_clusters, inbound_listeners) = cx.get(tables::inbound, &(cx.get(compile::inbound, &()), server));
     let Upstreams { clusters, endpoints } = cx.get(tables::upstreams, &scope);
-    let listeners = cx.get(tables::outbound_listeners, &scope);
+    let listeners = cx.get(tables::outbound_listeners, &(scope.clone(), client));
     let routes = cx.get(tables::outbound_routes, &scope);
-    let authorizers = cx.get(tables::authorizers, &scope);
+    let providers = cx.get(tables::providers, &scope);
     assemble(
         cx,
-        [clusters, inbound_clusters, authorizers.clusters],
+        [clusters, inbound_clusters, providers.clusters],
         [listeners, inbound_listeners],
-        [endpoints, authorizers.endpoints],
+        [endpoints, providers.endpoints],
         routes,
     )
 }
 
 pub(crate) fn gateway_view(cx: &Cx) -> View {
-    let Upstreams { clusters, endpoints } = cx.get(tables::upstreams, &cx.get(compile::scope, &()));
-    let relays = cx.get(tables::relays, &());
-    let (listeners, routes) = cx.get(tables::gateway, &());
-    assemble(cx, [clusters, relays.clusters], [listeners, Paged::default()], [endpoints, relays.endpoints], routes)
+    let scope = cx.get(compile::scope, &());
+    let parts = [cx.get(tables::upstreams, &scope), cx.get(tables::relays, &()), cx.get(tables::providers, &scope)];
+    let (listeners, routes) = cx.get(tables::gateway, &Reporter::of_proxy(cx, Direction::Outbound));
+    assemble(
+        cx,
+        parts.clone().map(|it| it.clusters),
+        [listeners, Paged::default()],
+        parts.map(|it| it.endpoints),
+        routes,
+    )
 }
 
 /// A proxy is sent the secrets that its own clusters and listeners name, and no others.
-fn assemble<const N: usize>(
+fn assemble(
     cx: &Cx,
-    clusters: [Paged; N],
+    clusters: [Paged; 3],
     listeners: [Paged; 2],
-    endpoints: [Table; 2],
+    endpoints: impl IntoIterator<Item = Table>,
     routes: Table,
 ) -> View {
     let stored = clusters.iter().chain(&listeners).flat_map(|paged| paged.secrets.iter());

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use lateen_compile::{self as compile, Cx, HostPlan, Inbound, Page, RouteTable, Scope, Slot, Surface};
+use lateen_compile::{self as compile, Cx, HostPlan, Inbound, Meters, Page, RouteTable, Scope, Slot, Surface};
 use lateen_model::{Listener, ServiceKey, Stored, Upstream};
 use lateen_proto_envoy::envoy::config::route::v3::RouteConfiguration;
 use lateen_reactive::Hashed;
 use lateen_xds::{Chunk, Resource, ResourceType, Table};
 
-use super::{cluster, endpoints, listener, route};
+use super::{cluster, endpoints, listener, route, telemetry::Reporter};
 use crate::{
     paging::{join, page},
     wire::Needs,
@@ -47,7 +47,7 @@ impl Paged {
 
 pub(super) fn upstreams(cx: &Cx, scope: &Hashed<Scope>) -> Upstreams {
     fn clusters(cx: &Cx, scope: &Hashed<Scope>) -> Paged {
-        let built_in = Paged::page(compile::built_in_upstreams(cx, scope).iter().map(encode_cluster));
+        let built_in = Paged::page(compile::built_in_upstreams(cx, scope).iter().map(|it| encode_cluster(cx, it)));
         let pages = cx.get(compile::service_pages, scope);
         Paged::join(pages.iter().map(|page| cx.get(service_clusters, page)).chain([built_in]))
     }
@@ -76,8 +76,8 @@ pub(super) fn relays(cx: &Cx, (): &()) -> Upstreams {
     Upstreams { clusters: Paged::join(clusters), endpoints: join(endpoints) }
 }
 
-pub(super) fn authorizers(cx: &Cx, scope: &Hashed<Scope>) -> Upstreams {
-    let slots = compile::authorizers_out_of_scope(cx, scope);
+pub(super) fn providers(cx: &Cx, scope: &Hashed<Scope>) -> Upstreams {
+    let slots = compile::providers_out_of_scope(cx, scope);
     Upstreams { clusters: cluster_page(cx, &slots), endpoints: endpoint_page(cx, &slots) }
 }
 
@@ -92,53 +92,59 @@ fn endpoint_page(cx: &Cx, slots: &[Slot]) -> Table {
 /// Also whether its endpoints are sent apart.
 fn slot_cluster(cx: &Cx, slot: &Slot) -> Option<(Encoded, bool)> {
     let upstream = compile::upstream(cx, slot)?;
-    Some((encode_cluster(&upstream), upstream.has_endpoints_apart()))
+    Some((encode_cluster(cx, &upstream), upstream.has_endpoints_apart()))
 }
 
 fn slot_endpoints(cx: &Cx, slot: &Slot) -> Option<Resource> {
     let (_, apart) = cx.get(slot_cluster, slot)?;
-    apart.then(|| endpoints::resource(&slot.id().to_string(), &compile::endpoints(cx, slot)))
+    apart.then(|| endpoints::resource(&slot.id().to_string(), &compile::endpoints(cx, slot), compile::meters(cx)))
 }
 
-fn encode_cluster(upstream: &Upstream) -> Encoded {
+fn encode_cluster(cx: &Cx, upstream: &Upstream) -> Encoded {
     let secrets = upstream.tls.client().into_iter().flat_map(|tls| tls.stored()).cloned().collect();
-    Encoded { resource: cluster::resource(upstream), secrets }
+    Encoded { resource: cluster::resource(upstream, compile::meters(cx)), secrets }
 }
 
 /// The endpoints of the cluster that a bootstrap names as its `local_cluster_name`.
 pub(super) fn own_deployment(cx: &Cx, (): &()) -> Table {
-    page(compile::own_deployment(cx, &()).iter().map(|it| endpoints::resource("local_cluster", it)).collect())
+    page(
+        compile::own_deployment(cx, &())
+            .iter()
+            .map(|it| endpoints::resource("local_cluster", it, Meters::None))
+            .collect(),
+    )
 }
 
-pub(super) fn inbound(cx: &Cx, inbound: &Hashed<Inbound>) -> (Paged, Paged) {
-    let listeners = inbound.listeners.iter().map(|listener| cx.get(encode_listener, listener));
-    (Paged::page(inbound.upstreams.iter().map(encode_cluster)), Paged::page(listeners))
+pub(super) fn inbound(cx: &Cx, (inbound, reporter): &(Hashed<Inbound>, Hashed<Reporter>)) -> (Paged, Paged) {
+    let listeners =
+        inbound.listeners.iter().map(|listener| cx.get(encode_listener, &(listener.clone(), reporter.clone())));
+    (Paged::page(inbound.upstreams.iter().map(|it| encode_cluster(cx, it))), Paged::page(listeners))
 }
 
-pub(super) fn outbound_listeners(cx: &Cx, scope: &Hashed<Scope>) -> Paged {
-    listeners(cx, &cx.get(compile::outbound, scope))
+pub(super) fn outbound_listeners(cx: &Cx, (scope, reporter): &(Hashed<Scope>, Hashed<Reporter>)) -> Paged {
+    listeners(cx, &cx.get(compile::outbound, scope), reporter)
 }
 
 pub(super) fn outbound_routes(cx: &Cx, scope: &Hashed<Scope>) -> Table {
     routes(cx, &cx.get(compile::outbound, scope))
 }
 
-pub(super) fn gateway(cx: &Cx, (): &()) -> (Paged, Table) {
+pub(super) fn gateway(cx: &Cx, reporter: &Hashed<Reporter>) -> (Paged, Table) {
     let surface = cx.get(compile::gateway_surface, &());
-    (listeners(cx, &surface), routes(cx, &surface))
+    (listeners(cx, &surface, reporter), routes(cx, &surface))
 }
 
-fn listeners(cx: &Cx, surface: &Surface) -> Paged {
-    fn of_page(cx: &Cx, page: &Page<Hashed<Listener>>) -> Paged {
-        Paged::page(page.iter().map(|listener| cx.get(encode_listener, listener)))
+fn listeners(cx: &Cx, surface: &Surface, reporter: &Hashed<Reporter>) -> Paged {
+    fn of_page(cx: &Cx, (page, reporter): &(Page<Hashed<Listener>>, Hashed<Reporter>)) -> Paged {
+        Paged::page(page.iter().map(|listener| cx.get(encode_listener, &(listener.clone(), reporter.clone()))))
     }
-    Paged::join(surface.listeners.iter().map(|page| cx.get(of_page, page)))
+    Paged::join(surface.listeners.iter().map(|page| cx.get(of_page, &(page.clone(), reporter.clone()))))
 }
 
-fn encode_listener(cx: &Cx, listener: &Hashed<Listener>) -> Encoded {
+fn encode_listener(cx: &Cx, (listener, reporter): &(Hashed<Listener>, Hashed<Reporter>)) -> Encoded {
     let terminated = listener.chains.iter().chain(&listener.fallback).filter_map(|chain| chain.tls.as_ref());
     Encoded {
-        resource: listener::resource(cx, listener),
+        resource: listener::resource(cx, listener, reporter),
         secrets: terminated.flat_map(|tls| tls.stored()).cloned().collect(),
     }
 }

@@ -23,7 +23,9 @@ pub(crate) const TLS_SOCKET: &str = "envoy.transport_sockets.tls";
 /// The application protocols by which one proxy tells another that the handshake is the mesh's, and what follows it.
 pub(super) mod alpn {
     pub(crate) const MESH_HTTP: [&str; 3] = ["istio-http/1.0", "istio-http/1.1", "istio-h2"];
-    pub(crate) const MESH_TCP: [&str; 2] = ["istio-peer-exchange", "istio"];
+    pub(crate) const MESH_TCP: [&str; 2] = [PEER_EXCHANGE, "istio"];
+    /// Once it is agreed on, each end describes its workload before its data.
+    pub(crate) const PEER_EXCHANGE: &str = "istio-peer-exchange";
     /// HTTP of a version that the server is left to recognise.
     pub(crate) const ANY_MESH_HTTP: [&str; 3] = ["istio-http/1.1", "istio-h2", "istio"];
 }
@@ -48,17 +50,12 @@ pub(super) fn client(settings: &ClientTls, protocols: &[&str], needs: &mut Needs
     )
 }
 
-pub(super) fn server(settings: &ServerTls, needs: &mut Needs) -> core::TransportSocket {
+pub(super) fn server(settings: &ServerTls, exchanges: bool, needs: &mut Needs) -> core::TransportSocket {
+    let protocols: &[&str] = if exchanges { &[alpn::PEER_EXCHANGE, "h2", "http/1.1"] } else { &["h2", "http/1.1"] };
     let auth = settings.client_auth.as_ref();
     let validation = auth.map(|auth| validation(&auth.verification, auth.accept_untrusted, needs));
     let context = DownstreamTlsContext {
-        common_tls_context: Some(common(
-            &settings.key_pairs,
-            validation,
-            &settings.parameters,
-            &["h2", "http/1.1"],
-            needs,
-        )),
+        common_tls_context: Some(common(&settings.key_pairs, validation, &settings.parameters, protocols, needs)),
         require_client_certificate: Some(auth.is_some_and(|auth| auth.required)),
         ..Default::default()
     };

@@ -1,6 +1,6 @@
 //! A client's clusters and endpoints.
 
-use lateen_compile::{self as compile, Cx, Slot};
+use lateen_compile::{self as compile, Cx, Meters, Slot};
 use lateen_model::{Balancer, Discovery, Endpoints, Upstream, UpstreamId, UpstreamTls, Verification};
 use lateen_proto_envoy::envoy::{
     config::cluster::v3::{Cluster, LoadBalancingPolicy, cluster::DiscoveryType, load_balancing_policy::Policy},
@@ -38,7 +38,7 @@ pub(super) fn resources(cx: &Cx, (id, slot): &(UpstreamId, Option<Slot>)) -> Vec
     match (upstream.as_ref().map(|upstream| &upstream.discovery), slot) {
         // gRPC resolves one name for a cluster.
         (Some(Discovery::Dns { endpoints, .. }), _) => {
-            let mut first = endpoints::assignment(&name, endpoints);
+            let mut first = endpoints::assignment(&name, endpoints, Meters::None);
             first.endpoints.truncate(1);
             first.endpoints.iter_mut().for_each(|group| group.lb_endpoints.truncate(1));
             (cluster.load_assignment, cluster.cluster_discovery_type) =
@@ -47,8 +47,8 @@ pub(super) fn resources(cx: &Cx, (id, slot): &(UpstreamId, Option<Slot>)) -> Vec
         (found, slot) => {
             let known =
                 slot.as_ref().filter(|_| found == Some(&Discovery::Registry)).map(|slot| compile::endpoints(cx, slot));
-            resources.push(endpoints::resource(&name, known.as_deref().unwrap_or(&Endpoints::default())));
-            discovery::apply(&mut cluster, &Discovery::Registry, &mut needs);
+            resources.push(endpoints::resource(&name, known.as_deref().unwrap_or(&Endpoints::default()), Meters::None));
+            discovery::apply(&mut cluster, &Discovery::Registry, Meters::None, &mut needs);
         }
     }
     resources.push(Resource::new(ResourceType::Cluster, &name, vec![needs.chunk(&cluster)]));

@@ -24,12 +24,12 @@ pub(super) fn table(cx: &Cx, scope: &Hashed<Scope>, role: Role, resident: &Resid
     own.wanted.upstreams.extend(demanded.iter().filter_map(|name| upstream_named(name)));
 
     let destinations = cx.get(compile::destinations, scope);
-    let authorizers = if role == Role::Sidecar { compile::authorizers_out_of_scope(cx, scope) } else { Vec::new() };
-    let authorizer = |id: &UpstreamId| authorizers.iter().find(|slot| slot.id() == *id).cloned();
+    let providers = compile::providers_out_of_scope(cx, scope);
+    let provider = |id: &UpstreamId| providers.iter().find(|slot| slot.id() == *id).cloned();
     for id in std::mem::take(&mut own.wanted.upstreams) {
         match destinations.slot(cx, &id) {
             Some(_) if resident.routed.upstreams.contains(&id) => {}
-            slot => own.add_upstream(slot.or_else(|| authorizer(&id))),
+            slot => own.add_upstream(slot.or_else(|| provider(&id))),
         }
     }
     let credentials = cx.get(credentials, &own.credentials());

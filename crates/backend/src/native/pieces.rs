@@ -6,6 +6,7 @@ use lateen_compile::{self as compile, Cx, HostPlan, RouteTable, Slot};
 use lateen_model::{
     Handler, HttpServer, Listener, Routes, ServerTls, Stored, Text, Upstream, UpstreamId, VirtualHost,
     native::{Local, Name, Piece},
+    telemetry::Telemetry,
 };
 use lateen_reactive::Hashed;
 use lateen_xds::Resource;
@@ -13,10 +14,16 @@ use lateen_xds::Resource;
 use super::bundle::{Encoded, References};
 
 pub(super) fn local(cx: &Cx, mesh_tls: &Option<Arc<ServerTls>>) -> Option<Encoded> {
-    let own_deployment = compile::own_deployment(cx, &());
-    let local =
-        Local { mesh_tls: mesh_tls.clone(), locality: compile::locality(cx), own_deployment, ..Local::default() };
-    Encoded::new(Name::Local, &Piece::Local(Arc::new(local)), References::default())
+    let telemetry = Telemetry::clone(&cx.get(compile::telemetry, &()));
+    let upstreams = telemetry.collectors().map(|collector| collector.upstream.clone()).collect();
+    let local = Local {
+        mesh_tls: mesh_tls.clone(),
+        locality: compile::locality(cx),
+        own_deployment: compile::own_deployment(cx, &()),
+        workload: compile::own_workload(cx),
+        telemetry,
+    };
+    Encoded::new(Name::Local, &Piece::Local(Arc::new(local)), References { upstreams, ..References::default() })
 }
 
 pub(super) fn listener(_: &Cx, listener: &Hashed<Listener>) -> Option<Encoded> {

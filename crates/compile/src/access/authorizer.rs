@@ -4,16 +4,12 @@ use std::time::Duration;
 
 use lateen_api::mesh::{GrpcAuthorizer, HttpAuthorizer};
 use lateen_model::{
-    Host, Text,
+    Text,
     access::{Authorizer, CheckedBody, HttpCheck, Pattern},
 };
 use smol_str::format_smolstr;
 
-use crate::{
-    Cx, Slot,
-    registry::{concrete, preferred, services_named},
-    store,
-};
+use crate::{Cx, Slot, registry::provider_slot, store};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -26,21 +22,7 @@ pub(crate) fn authorizer(cx: &Cx, name: &Text) -> Result<(Authorizer, Slot), Tex
         Some((_, Some(grpc))) => (grpc.clone(), None),
         _ => return Err(format_smolstr!("the mesh's `extensionProviders` have no authorizer `{name}`")),
     };
-    let (namespace, host) = settings
-        .service
-        .split_once('/')
-        .map_or((None, &*settings.service), |(namespace, host)| (Some(namespace), host));
-    let host = Host::new(host);
-    let find = |wanted: &Host| {
-        let mut rivals = services_named(cx, wanted);
-        rivals
-            .retain(|service| *wanted != host || namespace.is_none_or(|namespace| service.key.namespace == namespace));
-        preferred(cx, rivals)
-    };
-    let service = concrete(&host, find).filter(|service| service.port(settings.port).is_some());
-    let service = service
-        .ok_or_else(|| format_smolstr!("there is no service `{}` with port {}", settings.service, settings.port))?;
-    let slot = Slot { service: service.key.clone(), port: settings.port, subset: Text::default(), relay: false };
+    let (host, slot) = cx.get(provider_slot, &(settings.service.clone(), settings.port))?;
     let authorizer = Authorizer {
         name: name.clone(),
         upstream: slot.id(),

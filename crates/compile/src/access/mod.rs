@@ -18,7 +18,7 @@ use lateen_model::{
     access::{Access, Delegation},
 };
 pub(crate) use policy::{access_policy, is_unreadable};
-pub(crate) use reach::Reach;
+pub(crate) use reach::{Reach, by_namespace};
 pub(crate) use tokens::FetchedKeys;
 pub use tokens::{KeyWant, key_wants};
 
@@ -35,7 +35,7 @@ pub(crate) enum Sight {
 
 pub(crate) fn add_indexes(engine: &mut Engine) {
     engine.index::<Resources, _, _>(reach::by_namespace, |id| {
-        matches!(id.kind, Kind::AuthorizationPolicy | Kind::RequestAuthentication)
+        matches!(id.kind, Kind::AuthorizationPolicy | Kind::RequestAuthentication | Kind::Telemetry)
     });
     engine.index::<Resources, _, _>(tokens::wanted, |id| id.kind == Kind::RequestAuthentication);
 }

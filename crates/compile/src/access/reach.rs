@@ -1,4 +1,4 @@
-//! Which proxies a security policy applies to.
+//! Which proxies a policy applies to.
 
 use lateen_api::{
     Kind, Resource, ResourceId,
@@ -39,12 +39,23 @@ impl Reach {
             Resource::RequestAuthentication(it) => {
                 Some(Self::new(&id.namespace, &it.spec.selector, &it.spec.target_ref, &it.spec.target_refs))
             }
+            Resource::Telemetry(it) => {
+                Some(Self::new(&id.namespace, &it.spec.selector, &it.spec.target_ref, &it.spec.target_refs))
+            }
             _ => None,
+        }
+    }
+
+    /// For a proxy in a namespace that the policy reaches.
+    pub(crate) fn covers_proxy(&self, cx: &Cx) -> bool {
+        match self {
+            Self::Selected(selector) => selects_proxy(cx, selector.as_ref()),
+            Self::Gateways(gateways) => gateways.iter().any(|gateway| runs(cx, gateway)),
         }
     }
 }
 
-pub(super) fn by_namespace(cx: &Cx, id: &ResourceId) -> Vec<((Kind, Text), Age)> {
+pub(crate) fn by_namespace(cx: &Cx, id: &ResourceId) -> Vec<((Kind, Text), Age)> {
     Vec::from_iter(store::resource(cx, id).map(|it| ((id.kind, id.namespace.clone()), Age::of(id.kind, it.meta()))))
 }
 
@@ -53,10 +64,6 @@ pub(super) fn applying(cx: &Cx, kind: Kind) -> Vec<ResourceId> {
     let mut namespaces = vec![store::mesh(cx).spec.root_namespace.clone(), cx.ask(NamespaceOf)];
     namespaces.dedup();
     let ids = namespaces.into_iter().flat_map(|namespace| cx.lookup(by_namespace, &(kind, namespace)).to_vec());
-    let applies = |id: &ResourceId| match cx.get(Reach::of, id) {
-        Some(Reach::Selected(selector)) => selects_proxy(cx, selector.as_ref()),
-        Some(Reach::Gateways(gateways)) => gateways.iter().any(|gateway| runs(cx, gateway)),
-        None => false,
-    };
+    let applies = |id: &ResourceId| cx.get(Reach::of, id).is_some_and(|reach| reach.covers_proxy(cx));
     ids.map(|age| age.id()).filter(applies).collect()
 }

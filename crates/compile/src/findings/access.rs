@@ -60,7 +60,12 @@ pub(super) fn authentication(cx: &Cx, id: &ResourceId, object: &Object<RequestAu
     }
 }
 
-fn targets<'a>(cx: &Cx, id: &ResourceId, targets: impl Iterator<Item = &'a TargetRef>, found: &mut Findings) {
+pub(super) fn targets<'a>(
+    cx: &Cx,
+    id: &ResourceId,
+    targets: impl Iterator<Item = &'a TargetRef>,
+    found: &mut Findings,
+) {
     for TargetRef { kind, name, .. } in targets {
         let gateway = store::id(Kind::KubeGateway, &id.namespace, name);
         if kind != "Gateway" {

@@ -8,6 +8,7 @@ mod gateways;
 mod no_effect;
 mod policies;
 mod routes;
+mod telemetry;
 
 use std::{fmt, rc::Rc, sync::Arc};
 
@@ -81,7 +82,9 @@ pub fn findings(cx: &Cx, id: &ResourceId) -> Option<Arc<[Finding]>> {
     cx.input::<store::Resources>(id)?;
     let mut found = Findings::default();
     if id.kind == Kind::MeshConfig {
-        no_effect::mesh(&store::mesh(cx).spec, &mut found);
+        let mesh = &store::mesh(cx).spec;
+        no_effect::mesh(mesh, &mut found);
+        cx.about(Rc::new(Proxy::typical_of(&id.namespace)), |cx| telemetry::mesh(cx, mesh, &mut found));
     } else if let Some(resource) = store::resource(cx, id) {
         no_effect::resource(&resource, &mut found);
         cx.about(Rc::new(Proxy::typical_of(&id.namespace)), |cx| match &resource {
@@ -93,6 +96,7 @@ pub fn findings(cx: &Cx, id: &ResourceId) -> Option<Arc<[Finding]>> {
             Resource::PeerAuthentication(_) => policies::peer_authentication(cx, id, &mut found),
             Resource::AuthorizationPolicy(object) => access::authorization(cx, id, object, &mut found),
             Resource::RequestAuthentication(object) => access::authentication(cx, id, object, &mut found),
+            Resource::Telemetry(object) => telemetry::resource(cx, id, object, &mut found),
             Resource::Sidecar(_) => policies::sidecar_resource(cx, id, &mut found),
             Resource::ServiceEntry(_) | Resource::Service(_) => policies::service(cx, id, &resource, &mut found),
             _ => {}

@@ -10,7 +10,7 @@ use lateen_api::{
 use super::{Code, Findings};
 use crate::spot::Spot;
 
-const UNSUPPORTED: &str = "this has no effect: lateen does not support it";
+pub(super) const UNSUPPORTED: &str = "this has no effect: lateen does not support it";
 const AS_IN_ISTIO: &str = "this has no effect, as in Istio";
 
 impl Findings {
@@ -159,11 +159,12 @@ pub(super) fn mesh(mesh: &MeshConfig, found: &mut Findings) {
         "certificates" => certificates,
         "configSources" => config_sources,
         "defaultConfig.connectionSettings" => default_config.connection_settings,
-        "defaultConfig.tracing" => default_config.tracing,
-        "defaultProviders" => default_providers,
+        "defaultConfig.tracing.datadog" => default_config.tracing.datadog,
+        "defaultConfig.tracing.lightstep" => default_config.tracing.lightstep,
+        "defaultConfig.tracing.openCensusAgent" => default_config.tracing.open_census_agent,
+        "defaultConfig.tracing.stackdriver" => default_config.tracing.stackdriver,
+        "defaultConfig.tracing.tlsSettings" => default_config.tracing.tls_settings,
         "enableEnvoyAccessLogService" => enable_envoy_access_log_service,
-        "enablePrometheusMerge" => enable_prometheus_merge,
-        "enableTracing" => enable_tracing,
         "hboneIdleTimeout" => hbone_idle_timeout,
         "ingressClass" => ingress_class,
         "ingressControllerMode" => ingress_controller_mode,
@@ -173,11 +174,6 @@ pub(super) fn mesh(mesh: &MeshConfig, found: &mut Findings) {
         "serviceSettings" => service_settings,
         "verifyCertificateAtClient" => verify_certificate_at_client,
     };
-    for (index, provider) in mesh.extension_providers.iter().enumerate() {
-        if provider.envoy_ext_authz_http.is_none() && provider.envoy_ext_authz_grpc.is_none() {
-            found.add(Code::NoEffect, format_args!("data.mesh.extensionProviders[{index}]"), UNSUPPORTED);
-        }
-    }
     for (name, _) in fields.into_iter().filter(|(_, is_changed)| *is_changed) {
         found.add(Code::NoEffect, format_args!("data.mesh.{name}"), UNSUPPORTED);
     }

@@ -5,12 +5,13 @@ use std::{fmt, net::IpAddr, sync::Arc};
 use lateen_api::{Kind, Labels, mesh::ProxyConfig};
 use lateen_model::{Locality, Text};
 
-use super::{Account, Capture, Clearance, Options, Proxy, Role};
+use super::{Account, Capture, Clearance, Meters, Options, Proxy, Role};
 use crate::{
     Cx,
     pages::shared,
     registry::{Placement, served_ports, workload},
     store::{self, id},
+    telemetry::{TraceSettings, describe},
 };
 
 /// What a proxy says of itself, and the identity that its credential proves.
@@ -32,6 +33,7 @@ pub struct Claims {
     pub capture: Option<Capture>,
     /// Istio's `ISTIO_META_` switches, without that prefix.
     pub switches: Labels,
+    pub meters: Meters,
     pub proven: Option<Identity>,
 }
 
@@ -105,6 +107,13 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
         None => (claims.labels.clone(), claimed),
     };
     let serves = served_ports(cx, &claims.namespace, &labels, &claims.addresses, known.as_deref());
+    let described = known.as_ref().and_then(|known| known.described.clone()).unwrap_or_else(|| {
+        describe(cx, &claims.namespace, claims.switches.get("WORKLOAD_NAME").unwrap_or(&claims.name), &labels)
+    });
+    let mesh = &store::mesh(cx).spec;
+    let config = claims.config.as_deref().unwrap_or(&mesh.default_config);
+    let tracing =
+        TraceSettings::new(config, claims.switches.get("MESH_ID").unwrap_or(&config.mesh_id), &described, &labels);
     Ok(Proxy {
         role: claims.role,
         native: claims.native,
@@ -114,6 +123,9 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
         placement,
         clearance: Clearance::of(cx, claims, known.is_some())?,
         serves: shared(cx, serves),
-        options: shared(cx, Options::new(&store::mesh(cx).spec, claims)),
+        options: shared(cx, Options::new(mesh, claims)),
+        meters: claims.meters,
+        workload: described,
+        tracing: shared(cx, tracing),
     })
 }

@@ -5,13 +5,13 @@ mod identify;
 mod options;
 mod questions;
 
-use std::net::IpAddr;
+use std::{net::IpAddr, sync::Arc};
 
 pub use clearance::Account;
 pub(crate) use clearance::{Clearance, SecretReaders, add_indexes};
 pub use identify::{Claims, Identity, Refusal, identify};
 use lateen_api::Labels;
-use lateen_model::{Locality, Text};
+use lateen_model::{Locality, Text, telemetry::Workload};
 use lateen_reactive::Hashed;
 pub use options::Capture;
 pub(crate) use options::Options;
@@ -20,6 +20,7 @@ pub(crate) use questions::*;
 use crate::{
     Cx,
     registry::{Placement, Served},
+    telemetry::TraceSettings,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,6 +30,17 @@ pub enum Role {
     Gateway,
     /// A gRPC library that speaks xDS itself.
     Grpc,
+}
+
+/// The extensions with which an Envoy can keep the standard metrics.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Meters {
+    #[default]
+    None,
+    /// Those of Envoy's own releases.
+    Stock,
+    /// Those of Istio's build.
+    Istio,
 }
 
 /// Derivations see this only through questions, so proxies that differ in nothing that matters share every result.
@@ -43,6 +55,9 @@ pub struct Proxy {
     clearance: Clearance,
     serves: Hashed<Vec<Served>>,
     options: Hashed<Options>,
+    meters: Meters,
+    workload: Arc<Workload>,
+    tracing: Hashed<TraceSettings>,
 }
 
 impl Proxy {
@@ -66,4 +81,12 @@ impl Proxy {
 
 pub fn locality(cx: &Cx) -> Locality {
     cx.ask(LocalityOf)
+}
+
+pub fn meters(cx: &Cx) -> Meters {
+    cx.ask(MetersOf)
+}
+
+pub fn own_workload(cx: &Cx) -> Arc<Workload> {
+    cx.ask(WorkloadOf)
 }

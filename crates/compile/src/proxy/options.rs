@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use lateen_api::mesh::{self, AccessLogEncoding, InterceptionMode, MeshConfig, Normalization, ProxyHeaders};
-use lateen_model::{AccessLog, CertDetails, ForwardClientCert, HttpSettings, LogFormat, PathNormalization, Text};
+use lateen_api::mesh::{self, InterceptionMode, MeshConfig, MetadataExchangeMode, Normalization, ProxyHeaders};
+use lateen_model::{CertDetails, ForwardClientCert, HttpSettings, PathNormalization, Text};
 use smol_str::format_smolstr;
 
 use super::Claims;
@@ -38,7 +38,9 @@ pub(crate) struct Options {
     pub(crate) self_discovery: bool,
     /// Its agent answers the application's DNS queries.
     pub(crate) captures_dns: bool,
-    pub(crate) access_log: Option<Arc<AccessLog>>,
+    pub(crate) exchange: MetadataExchangeMode,
+    /// The address of the collector that its ProxyConfig names.
+    pub(crate) zipkin: Option<Text>,
 }
 
 impl Options {
@@ -95,7 +97,8 @@ impl Options {
             unprivileged: is_on("UNPRIVILEGED_POD"),
             self_discovery: is_on("ENABLE_SELF_DISCOVERY"),
             captures_dns: is_on("DNS_CAPTURE"),
-            access_log: access_log(mesh).map(Arc::new),
+            exchange: headers.metadata_exchange_headers.unwrap_or_default().mode,
+            zipkin: config.tracing.zipkin.as_ref().map(|zipkin| zipkin.address.clone()),
         }
     }
 
@@ -146,55 +149,4 @@ fn cert_details(headers: &ProxyHeaders, whole_cert: bool) -> CertDetails {
         cert: details.cert.unwrap_or(whole_cert),
         chain: details.chain.unwrap_or(false),
     }
-}
-
-/// The fields of Istio's default log entry, in the order of its text form, and whether that form quotes them.
-const LOG_FIELDS: [(&str, &str, bool); 20] = [
-    ("response_code", "%RESPONSE_CODE%", false),
-    ("response_flags", "%RESPONSE_FLAGS%", false),
-    ("response_code_details", "%RESPONSE_CODE_DETAILS%", false),
-    ("connection_termination_details", "%CONNECTION_TERMINATION_DETAILS%", false),
-    ("upstream_transport_failure_reason", "%UPSTREAM_TRANSPORT_FAILURE_REASON%", true),
-    ("bytes_received", "%BYTES_RECEIVED%", false),
-    ("bytes_sent", "%BYTES_SENT%", false),
-    ("duration", "%DURATION%", false),
-    ("upstream_service_time", "%RESP(X-ENVOY-UPSTREAM-SERVICE-TIME)%", false),
-    ("x_forwarded_for", "%REQ(X-FORWARDED-FOR)%", true),
-    ("user_agent", "%REQ(USER-AGENT)%", true),
-    ("request_id", "%REQ(X-REQUEST-ID)%", true),
-    ("authority", "%REQ(:AUTHORITY)%", true),
-    ("upstream_host", "%UPSTREAM_HOST%", true),
-    ("upstream_cluster", "%UPSTREAM_CLUSTER_RAW%", false),
-    ("upstream_local_address", "%UPSTREAM_LOCAL_ADDRESS%", false),
-    ("downstream_local_address", "%DOWNSTREAM_LOCAL_ADDRESS%", false),
-    ("downstream_remote_address", "%DOWNSTREAM_REMOTE_ADDRESS%", false),
-    ("requested_server_name", "%REQUESTED_SERVER_NAME%", false),
-    ("route_name", "%ROUTE_NAME%", false),
-];
-
-/// The fields that open an entry.
-const LOG_OPENING: [(&str, &str); 4] = [
-    ("start_time", "%START_TIME%"),
-    ("method", "%REQ(:METHOD)%"),
-    ("path", "%REQ(X-ENVOY-ORIGINAL-PATH?:PATH)%"),
-    ("protocol", "%PROTOCOL%"),
-];
-
-fn access_log(mesh: &MeshConfig) -> Option<AccessLog> {
-    let path = non_empty(&mesh.access_log_file)?;
-    let format = match (mesh.access_log_encoding, non_empty(&mesh.access_log_format)) {
-        (AccessLogEncoding::Text, Some(text)) => LogFormat::Text(format_smolstr!("{}\n", text.trim_end_matches('\n'))),
-        (AccessLogEncoding::Json, Some(text)) => LogFormat::Json(text),
-        (AccessLogEncoding::Text, None) => {
-            let [time, method, path, protocol] = LOG_OPENING.map(|(_, operator)| operator);
-            let rest = LOG_FIELDS.map(|(_, value, quoted)| if quoted { format!("\"{value}\"") } else { value.into() });
-            LogFormat::Text(format_smolstr!("[{time}] \"{method} {path} {protocol}\" {}\n", rest.join(" ")))
-        }
-        (AccessLogEncoding::Json, None) => {
-            let fields = LOG_OPENING.into_iter().chain(LOG_FIELDS.map(|(name, operator, _)| (name, operator)));
-            let fields: Vec<_> = fields.map(|(name, operator)| format!("{name:?}: {operator:?}")).collect();
-            LogFormat::Json(format_smolstr!("{{{}}}", fields.join(", ")))
-        }
-    };
-    Some(AccessLog { path, format, unmatched_connections: !mesh.disable_envoy_listener_log })
 }

@@ -6,11 +6,11 @@
 use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 use lateen_api::Labels;
-use lateen_model::{Families, Locality, Text};
+use lateen_model::{Families, Locality, Text, telemetry::Workload};
 use lateen_reactive::{Hashed, Question};
 
-use super::{Clearance, Options, Proxy, Role};
-use crate::{Cx, registry::Served};
+use super::{Clearance, Meters, Options, Proxy, Role};
+use crate::{Cx, registry::Served, telemetry::TraceSettings};
 
 macro_rules! questions {
     ($($(#[$doc:meta])* $name:ident $(($subject:ident: $about:ty))? -> $answer:ty = |$proxy:ident| $body:expr;)*) => {$(
@@ -50,6 +50,9 @@ questions! {
     /// The service ports that lead to it.
     Serves -> Hashed<Vec<Served>> = |proxy| proxy.serves.clone();
     OptionsOf -> Hashed<Options> = |proxy| proxy.options.clone();
+    MetersOf -> Meters = |proxy| proxy.meters;
+    WorkloadOf -> Arc<Workload> = |proxy| proxy.workload.clone();
+    TraceSettingsOf -> Hashed<TraceSettings> = |proxy| proxy.tracing.clone();
     CapturesDns -> bool = |proxy| proxy.options.captures_dns;
     PreservesHeaderCase -> bool = |proxy| proxy.options.outbound.preserve_header_case;
 }

@@ -64,8 +64,7 @@ pub(crate) fn members(cx: &Cx, source: &ResourceId) -> Arc<[Member]> {
         Some(Resource::ServiceEntry(entry)) => {
             let listed =
                 usable_entry(&entry).into_iter().flat_map(|spot| spot.sound_items("endpoints", &entry.spec.endpoints));
-            let listed =
-                listed.map(|(_, it)| Arc::new(Workload::of_entry(cx, &source.namespace, it, it.labels.clone())));
+            let listed = listed.map(|(_, it)| Arc::new(Workload::of_entry(cx, source, it, it.labels.clone())));
             for workload in listed.chain(chosen(&|_| true)) {
                 members.extend(on_ports(source.kind, &service.ports, &workload, false));
             }

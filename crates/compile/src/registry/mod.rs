@@ -5,6 +5,7 @@ mod definition;
 mod lookup;
 mod members;
 mod port;
+mod provider;
 mod selection;
 mod workload;
 
@@ -12,6 +13,7 @@ pub(crate) use definition::{Preference, Resolution, Service, definitions, subnet
 pub(crate) use lookup::{concrete, definitions_of_host, namespaces, preferred, service, services_in, services_named};
 pub(crate) use members::{Member, members};
 pub(crate) use port::{Port, Protocol};
+pub(crate) use provider::provider_slot;
 pub(crate) use selection::{Served, served_ports};
 pub(crate) use workload::{Placement, Workload, workload};
 

@@ -7,7 +7,7 @@ use lateen_api::{
     istio::WorkloadEntry,
     kube::{Pod, PodPhase, Transport},
 };
-use lateen_model::{Address, Locality, Text};
+use lateen_model::{Address, Locality, Text, telemetry};
 use lateen_reactive::Hashed;
 use smol_str::format_smolstr;
 
@@ -15,6 +15,7 @@ use crate::{
     Cx,
     spot::Spot,
     store::{self, non_empty, object},
+    telemetry::describe,
 };
 
 const REGION: &str = "topology.kubernetes.io/region";
@@ -42,6 +43,8 @@ pub(crate) struct Workload {
     pub(crate) leaving: bool,
     /// It has a proxy that can accept the mesh's mutual TLS.
     pub(crate) meshed: bool,
+    /// Absent if only its address is known.
+    pub(crate) described: Option<Arc<telemetry::Workload>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,7 +126,8 @@ impl Workload {
         Self { namespace: namespace.clone(), placement, weight: 1, ready: true, ..Self::default() }
     }
 
-    pub(super) fn of_entry(cx: &Cx, namespace: &Text, entry: &WorkloadEntry, labels: Labels) -> Self {
+    pub(super) fn of_entry(cx: &Cx, id: &ResourceId, entry: &WorkloadEntry, labels: Labels) -> Self {
+        let namespace = &id.namespace;
         let mut placement = Placement::on_node(cx, &Text::default()).overridden_by(&labels);
         if !entry.locality.is_empty() {
             placement.locality = Locality::parse(&entry.locality);
@@ -132,6 +136,7 @@ impl Workload {
         let account = non_empty(&entry.service_account);
         Self {
             meshed: labels.get(TLS_MODE).map_or(account.is_some(), |mode| mode == "istio"),
+            described: Some(describe(cx, namespace, &id.name, &labels)),
             labels: Hashed::new(labels),
             account,
             addresses: non_empty(&entry.address).map(|address| Address::parse(&address)).into_iter().collect(),
@@ -143,6 +148,7 @@ impl Workload {
 
     fn of_pod(cx: &Cx, Object { meta, spec, .. }: &Object<Pod>) -> Self {
         let named = spec.ports.iter().filter(|port| port.protocol == Transport::Tcp && !port.name.is_empty());
+        let owner = non_empty(&spec.owner).unwrap_or(meta.name.clone());
         let ended = matches!(spec.phase, Some(PodPhase::Succeeded | PodPhase::Failed));
         Self {
             namespace: meta.namespace.clone(),
@@ -154,6 +160,7 @@ impl Workload {
             placement: Placement::on_node(cx, &spec.node_name).overridden_by(&meta.labels),
             weight: 1,
             dns_name: non_empty(&spec.hostname).zip(non_empty(&spec.subdomain)),
+            described: Some(describe(cx, &meta.namespace, &owner, &meta.labels)),
             is_pod: true,
             ready: spec.is_ready(),
             leaving: meta.deleting || ended,
@@ -168,7 +175,7 @@ pub(crate) fn workload(cx: &Cx, id: &ResourceId) -> Option<Arc<Workload>> {
         Resource::WorkloadEntry(entry) => {
             Spot::usable(Kind::WorkloadEntry, &entry, &[])?;
             let labels = entry.spec.labels.clone().into_iter().chain(entry.meta.labels.clone()).collect();
-            Workload::of_entry(cx, &id.namespace, &entry.spec, labels)
+            Workload::of_entry(cx, id, &entry.spec, labels)
         }
         _ => return None,
     };

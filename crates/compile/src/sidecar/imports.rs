@@ -149,13 +149,16 @@ pub fn service_pages(cx: &Cx, scope: &Hashed<Scope>) -> Arc<[Page<ServiceKey>]> 
     paginate(cx, services, |key| key.host.clone()).into()
 }
 
-/// A policy has to work whatever a Sidecar imports, so these are added to the proxy's upstreams.
-pub fn authorizers_out_of_scope(cx: &Cx, scope: &Hashed<Scope>) -> Vec<Slot> {
-    fn is_in_scope(cx: &Cx, (scope, host): &(Hashed<Scope>, Host)) -> bool {
-        cx.get(service_pages, scope).iter().flat_map(|page| page.iter()).any(|key| key.host == *host)
+/// Policies and telemetry have to work whatever a proxy imports, so these are added to its upstreams.
+pub fn providers_out_of_scope(cx: &Cx, scope: &Hashed<Scope>) -> Vec<Slot> {
+    fn is_in_scope(cx: &Cx, (scope, slot): &(Hashed<Scope>, Slot)) -> bool {
+        let pages = cx.get(service_pages, scope);
+        let mut namesakes = pages.iter().flat_map(|page| page.iter()).filter(|key| key.host == slot.service.host);
+        namesakes.any(|key| cx.get(crate::slots, key).iter().any(|known| known.id() == slot.id()))
     }
-    let slots: BTreeMap<_, _> = authorizer_slots(cx).into_iter().map(|slot| (slot.id(), slot)).collect();
-    slots.into_values().filter(|slot| !cx.get(is_in_scope, &(scope.clone(), slot.service.host.clone()))).collect()
+    let slots = authorizer_slots(cx).into_iter().chain(crate::telemetry::collector_slots(cx));
+    let slots: BTreeMap<_, _> = slots.map(|slot| (slot.id(), slot)).collect();
+    slots.into_values().filter(|slot| !cx.get(is_in_scope, &(scope.clone(), slot.clone()))).collect()
 }
 
 /// Every service that the proxy may call: those imported, and those that its routes send to.

@@ -12,7 +12,7 @@ mod streams;
 pub use directory::{Directory, directory};
 pub(crate) use hosts::service_plan;
 pub(crate) use imports::{Imports, imports};
-pub use imports::{authorizers_out_of_scope, service_pages};
+pub use imports::{providers_out_of_scope, service_pages};
 pub use inbound::{Inbound, inbound};
 use lateen_api::Kind;
 pub use outbound::outbound;

@@ -69,7 +69,7 @@ fn endpoint(cx: &Cx, member: &Member, by_name: bool) -> Option<Endpoint> {
         weight: member.workload.weight,
         ready: member.ready,
         mutual_tls: accepts_mutual_tls(cx, member),
-        workload: None,
+        workload: member.workload.described.clone(),
     })
 }
 

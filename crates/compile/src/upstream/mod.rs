@@ -142,6 +142,7 @@ pub fn upstream(cx: &Cx, slot: &Slot) -> Option<Upstream> {
         proxy_protocol: policy.proxy_protocol.filter(|_| !slot.relay),
         stat_name: stat_name(&mesh.outbound_cluster_stat_name, &service.key, &service.name, port, &slot.subset),
         service: Some((service.key.clone(), service.name.clone())),
+        external: service.external,
         origin: rule.as_ref().map(|rule| rule.origin.clone()),
         ..Upstream::new(slot.id(), discovery)
     })

@@ -1,6 +1,7 @@
 //! The port that the API server calls: `/validate` for the mesh's resources, and `/inject` for pods.
 
 mod inject;
+mod metrics;
 mod review;
 mod validate;
 
@@ -10,10 +11,7 @@ use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 pub(crate) use inject::Injection;
-use prometheus_client::{
-    metrics::{counter::Counter, family::Family},
-    registry::Registry,
-};
+use prometheus_client::registry::Registry;
 use review::Review;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::{TlsAcceptor, rustls::ServerConfig};
@@ -30,14 +28,12 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) struct Webhooks {
     injection: Injection,
     room: Semaphore,
-    reviews: Family<[(&'static str, &'static str); 2], Counter>,
+    metrics: metrics::Metrics,
 }
 
 impl Webhooks {
     pub(crate) fn new(injection: Injection, registry: &mut Registry) -> Self {
-        let reviews = Family::default();
-        registry.register("lateen_webhook_reviews", "Objects that the API server has sent for review", reviews.clone());
-        Self { injection, room: Semaphore::new(MAX_BYTES_AT_ONCE), reviews }
+        Self { injection, room: Semaphore::new(MAX_BYTES_AT_ONCE), metrics: metrics::Metrics::register(registry) }
     }
 
     pub(crate) async fn serve(self, listener: TcpListener, tls: Arc<ServerConfig>) {
@@ -78,7 +74,7 @@ impl Webhooks {
             Some(object) if webhook == "inject" => self.injection.judge(&request.namespace, object).await,
             Some(object) => validate::judge(object, request.old_object.as_deref()),
         };
-        self.reviews.get_or_create(&[("webhook", webhook), ("outcome", verdict.outcome())]).inc();
+        self.metrics.count(webhook, &verdict);
         Ok(response(StatusCode::OK, JSON, verdict.answer(&request.uid).to_string()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Range};
 
-use lateen_compile::{Capture, Claims};
+use lateen_compile::{Capture, Claims, Meters};
 use lateen_xds::{Variant, View};
 
 use crate::support::{
@@ -27,6 +27,7 @@ pub(crate) fn assert_accepted(variant: Variant, views: impl Iterator<Item = (Str
 }
 
 fn random(usual: Range<u64>, claims: Claims) -> impl Iterator<Item = (String, View)> {
+    let claims = Claims { meters: Meters::Stock, ..claims };
     seeds(usual).map(move |seed| {
         let mut generator = Generator::new(seed);
         generator.mesh();

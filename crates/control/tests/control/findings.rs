@@ -121,3 +121,26 @@ fn a_finding_is_withdrawn_when_another_resource_mends_it() {
     assert_eq!(world.put(SERVICE).findings[0], (notation::id("DestinationRule one/r"), [].into()));
     assert!(world.findings.is_empty());
 }
+
+#[test]
+fn telemetry_that_goes_nowhere() {
+    assert_snapshot!(findings(
+        "MeshConfig istio-system/istio {defaultProviders: {tracing: [gone]}, extensionProviders: [
+           {name: dog, datadog: {service: a, port: 1}},
+           {name: far, zipkin: {service: z.test, port: 80}},
+           {name: otlp, opentelemetry: {service: a.one.svc.cluster.local, port: 80}}]}
+         Telemetry one/a {tracing: [{providers: [{name: far}, {name: otlp}]}], accessLogging: [{providers: [{name: dog}]}],
+           metrics: [{overrides: [{match: {customMetric: mine}, tagOverrides: {tier: {value: gold}}}]}]}
+         Telemetry one/b {}"
+    ), @r#"
+    Unresolved ConfigMap istio-system/istio, data.mesh.defaultProviders.tracing[0]: nothing is sent to `gone`, because the mesh's `extensionProviders` do not have it
+    NoEffect ConfigMap istio-system/istio, data.mesh.extensionProviders[0].datadog: this has no effect: lateen does not support it
+    Unresolved ConfigMap istio-system/istio, data.mesh.extensionProviders[2]: Envoy cannot export by gRPC to this port: declare its protocol as `grpc`
+    Unresolved Telemetry one/a, spec.accessLogging[0].providers[0]: nothing is sent to `dog`, because it is neither `envoyFileAccessLog` nor `envoyOtelAls`
+    NoEffect Telemetry one/a, spec.metrics[0].overrides[0].match.customMetric: this has no effect: there are only the standard metrics
+    Unresolved Telemetry one/a, spec.metrics[0].overrides[0].tagOverrides["tier"].value: there is no attribute `gold`; a string needs quotes
+    Unresolved Telemetry one/a, spec.tracing[0].providers[0]: nothing is sent to `far`, because there is no service `z.test` with port 80
+    NoEffect Telemetry one/a, spec.tracing[0].providers[1]: this has no effect: only the first provider traces, as in Istio
+    Shadowed Telemetry one/b, spec: the older Telemetry one/a applies to the namespace instead
+    "#);
+}

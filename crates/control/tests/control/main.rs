@@ -14,5 +14,6 @@ mod precedence;
 mod properties;
 mod server;
 mod support;
+mod telemetry;
 mod tokens;
 mod verdicts;

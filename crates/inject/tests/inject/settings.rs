@@ -89,7 +89,7 @@ fn what_has_no_effect_draws_a_warning() {
         .annotated("sidecar.istio.io/proxyCpu", "1")
         .annotated("sidecar.istio.io/bootstrapOverride", "extra")
         .annotated("sidecar.istio.io/agentLogLevel", "xds:debug")
-        .annotated(CONFIG, "{tracing: {}, concurency: 2}")
+        .annotated(CONFIG, "{tracing: {datadog: {}}, concurency: 2}")
         .with("spec: {securityContext: {runAsUser: 1337}}")
         .injected();
     insta::assert_snapshot!(injected.warnings.join("\n"));

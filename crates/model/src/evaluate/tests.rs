@@ -130,7 +130,6 @@ fn the_closest_chain_is_not_passed_over_for_failing_a_later_field() {
         fallback: None,
         sniff_timeout: None,
         proxy_protocol: false,
-        access_log: None,
     };
     let choice = |port, opening| listener.choose(Arrival { destination: ([10, 0, 0, 1], port).into(), opening });
     let tls = Opening::Tls { server_name: None, announced: None };

@@ -1,6 +1,7 @@
 //! How the proxy introduces itself to the control plane.
 
 use anyhow::{Context, Result};
+use lateen_api::kube::Names;
 use lateen_api::mesh::ProxyConfig;
 use lateen_handoff::proxy_config::Fields;
 use lateen_xds::{Locality, Node};
@@ -45,7 +46,7 @@ pub(super) fn describe(
             merged[key] = value;
         }
     }
-    let (cluster, locality) = (service_cluster(pod, &labels, proxy), locality(&labels));
+    let locality = locality(&labels);
     let ips: Vec<_> = pod.ips.iter().map(ToString::to_string).collect();
     metadata["NAME"] = json!(pod.name);
     metadata["NAMESPACE"] = json!(pod.namespace);
@@ -61,15 +62,15 @@ pub(super) fn describe(
         Role::Sidecar => "sidecar",
         Role::Router => "router",
     };
+    let cluster = proxy.service_name(&names(&metadata), &pod.namespace);
     let id = format!("{kind}~{}~{}.{}~{domain}", pod.ip, pod.name, pod.namespace);
     Ok(json!({"id": id, "cluster": cluster, "locality": locality, "metadata": metadata}))
 }
 
-fn service_cluster(pod: &Pod, labels: &Value, proxy: &ProxyConfig) -> String {
-    match proxy.service_cluster.as_str() {
-        "" | "istio-proxy" => format!("{}.{}", labels["app"].as_str().unwrap_or("istio-proxy"), pod.namespace),
-        chosen => chosen.into(),
-    }
+pub(super) fn names(metadata: &Value) -> Names {
+    let labels = metadata["LABELS"].as_object().into_iter().flatten();
+    let labels = labels.filter_map(|(key, value)| Some((key.into(), value.as_str()?.into()))).collect();
+    Names::of(metadata["WORKLOAD_NAME"].as_str().or(metadata["NAME"].as_str()).unwrap_or_default(), &labels)
 }
 
 fn locality(labels: &Value) -> Map<String, Value> {
@@ -89,11 +90,11 @@ pub(super) fn to_wire(node: &Value) -> Node {
         metadata: node["metadata"].as_object().map(wire_struct).unwrap_or_default(),
         locality: Locality { region, zone, sub_zone },
         user_agent: "lateen-agent".into(),
-        extensions: Vec::new(),
+        ..Node::default()
     }
 }
 
-fn wire_struct(fields: &Map<String, Value>) -> prost_types::Struct {
+pub(super) fn wire_struct(fields: &Map<String, Value>) -> prost_types::Struct {
     prost_types::Struct { fields: fields.iter().map(|(key, value)| (key.clone(), wire_value(value))).collect() }
 }
 

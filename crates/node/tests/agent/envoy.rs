@@ -189,3 +189,47 @@ fn the_agent_fails_when_envoy_does() {
         assert_eq!(workload.exit().await, ExitCode::FAILURE);
     });
 }
+
+#[test]
+fn the_standard_metrics_get_istios_names_and_the_pods_labels() {
+    in_pod(async {
+        let root = new_root();
+        let plane = Plane::start(&root).await;
+        let mut workload = Workload::new(&root, 0);
+        let tag = |name, format| json!({"name": name, "value_format": format});
+        let tags = [
+            tag("source_workload", "%ENVIRONMENT(LATEEN_WORKLOAD)%"),
+            tag("source_canonical_service", "%ENVIRONMENT(LATEEN_SERVICE)%"),
+            tag("source_principal", "%DOWNSTREAM_PEER_URI_SAN%"),
+            tag("source_canonical_revision", "%DOWNSTREAM_PEER_URI_SAN%"),
+            tag("destination_principal", "spiffe://a"),
+            tag("connection_security_policy", "%DOWNSTREAM_PEER_URI_SAN%"),
+            tag("introduction", "%CEL(xds.node.metadata['PEER_METADATA'])%"),
+        ];
+        // Enough of them that lines are split between chunks.
+        let counter = |number| json!({"stat": {"name": format!("m{number}"), "tags": tags}, "value_fixed": 1});
+        let counters = json!({"stats_scope": {"prefix": "istio"}, "counters": Vec::from_iter((0..200).map(counter))});
+        let mut server = listener(SERVER_PORT, &json!({"filters": [typed("filters.network.echo.v3.Echo", json!({}))]}));
+        server["access_log"] = json!([typed("access_loggers.stats.v3.Config", counters)]);
+        workload.write("labels", "app=\"shop\"");
+        start(&mut workload, &json!({"listeners": [server]}), &["ISTIO_META_WORKLOAD_NAME=web"]);
+        workload.ready().await;
+        drop(TcpStream::connect(("127.0.0.1", SERVER_PORT)).await.unwrap());
+
+        let labels = concat!(
+            r#"{source_workload="web",source_canonical_service="shop",source_principal="unknown","#,
+            r#"source_canonical_revision="latest",destination_principal="spiffe://a","#,
+            r#"connection_security_policy="mutual_tls",introduction="C"#,
+        );
+        for port in [15090, 15020] {
+            let page = async || {
+                let chunked = http("127.0.0.1", port, "GET /stats/prometheus").await.1;
+                String::from_iter(chunked.split("\r\n").filter(|part| usize::from_str_radix(part, 16).is_err()))
+            };
+            eventually("all are counted", async || page().await.matches(labels).count() == 200).await;
+            let page = page().await;
+            assert!(page.contains("# TYPE istio_m199 counter\nistio_m199{") && !page.contains("envoy_istio"), "{page}");
+        }
+        drop(plane);
+    });
+}

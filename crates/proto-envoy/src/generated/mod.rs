@@ -167,6 +167,11 @@ pub mod envoy {
                         include!("envoy.extensions.filters.http.grpc_web.v3.rs");
                     }
                 }
+                pub mod header_mutation {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.http.header_mutation.v3.rs");
+                    }
+                }
                 pub mod jwt_authn {
                     pub mod v3 {
                         include!("envoy.extensions.filters.http.jwt_authn.v3.rs");

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::connection::Stopping;
 use super::feed::Latest;
-use super::metrics::Counted;
+use super::metrics::{Counted, labels};
 use super::{Event, Feed, Peer, Server, StreamId, Uptake};
 use crate::grpc::{self, Code, Frame, Reader, Status};
 use crate::protocol::{Demand, MAX_REQUEST_BYTES, Request, Session};
@@ -64,6 +64,9 @@ struct Stream {
     /// How many receipts went with the view that the session has, and how many are honoured.
     receipts: u64,
     honoured: u64,
+    /// When the latest change came, and the earliest that the client has yet to accept.
+    changed_at: Option<std::time::Instant>,
+    unaccepted: Option<std::time::Instant>,
     _counted: Counted,
 }
 
@@ -81,6 +84,8 @@ impl Stream {
             trust_bundle: Uptake::Unsubscribed,
             receipts: 0,
             honoured: 0,
+            changed_at: None,
+            unaccepted: None,
             _counted: Counted::new(&server.shared.metrics.streams),
             server,
         };
@@ -114,13 +119,18 @@ impl Stream {
                 self.report(Event::Demand { stream: self.id, kind, names, serial });
             }
             // One response at a time: the next is worked out when the connection can take it.
+            let (now, metrics) = (Instant::now(), &self.server.shared.metrics);
             if writing.is_none()
-                && let Some(response) = self.session.poll(Instant::now())
+                && let Some(response) = self.session.poll(now)
             {
-                let metrics = &self.server.shared.metrics;
+                metrics.push_time.get_or_create(&labels(response.kind)).observe(now.elapsed().as_secs_f64());
+                metrics.push_size.get_or_create(&labels(response.kind)).observe(response.remaining() as f64);
                 metrics.pushes[response.kind].inc();
                 metrics.sent_bytes[response.kind].inc_by(response.remaining() as u64);
                 writing = Some(grpc::send(responses, response)?);
+            }
+            if let Some(since) = self.unaccepted.take_if(|_| self.session.has_accepted_view(now)) {
+                metrics.convergence_time.observe(since.elapsed().as_secs_f64());
             }
             if self.honoured < self.receipts && self.session.has_accepted_view(Instant::now()) {
                 self.honoured = self.receipts;
@@ -137,7 +147,10 @@ impl Stream {
         }
     }
 
-    fn update(&mut self, Latest { mut published, refusal, receipts, .. }: Latest) -> Result<(), Status> {
+    fn update(&mut self, Latest { mut published, refusal, receipts, changed_at, .. }: Latest) -> Result<(), Status> {
+        if std::mem::replace(&mut self.changed_at, changed_at) != changed_at {
+            self.unaccepted = self.unaccepted.or(changed_at);
+        }
         self.receipts = receipts;
         if !self.may_have_secrets {
             published.view = published.view.map(|view| view.with(ResourceType::Secret, Table::default()));

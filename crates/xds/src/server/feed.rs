@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use lateen_identity::SpiffeId;
 use tokio::sync::watch;
@@ -54,6 +55,8 @@ pub enum Event {
 pub(super) struct Latest {
     pub(super) published: Published,
     pub(super) refusal: Option<Status>,
+    /// When the latest change to the configuration came.
+    pub(super) changed_at: Option<Instant>,
     /// How many receipts have been asked for.
     pub(super) receipts: u64,
     /// How many of them are honoured.
@@ -96,6 +99,14 @@ impl Feed {
             published.serial = published.serial.max(serial);
             published.view = Some(view);
             modified
+        });
+    }
+
+    /// Says when the change came that the next view is to carry, so that its way to the client can be timed.
+    pub fn changed_at(&self, moment: Instant) {
+        self.0.send_if_modified(|latest| {
+            latest.changed_at = Some(moment);
+            false
         });
     }
 

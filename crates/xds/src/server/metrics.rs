@@ -1,3 +1,4 @@
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use prometheus_client::registry::Registry;
 
@@ -12,6 +13,9 @@ pub(super) struct Metrics {
     /// A gauge for the same reason.
     pub(super) rejects: PerType<Gauge>,
     pub(super) sent_bytes: PerType<Counter>,
+    pub(super) push_time: Histograms,
+    pub(super) push_size: Histograms,
+    pub(super) convergence_time: Histogram,
 }
 
 impl Metrics {
@@ -19,7 +23,17 @@ impl Metrics {
         let (connections, streams) = (Gauge::default(), Gauge::default());
         registry.register("lateen_xds_connections", "Open connections to the xDS ports", connections.clone());
         registry.register("pilot_xds", "Connected proxies", streams.clone());
+        let push_time = Histograms::new_with_constructor(|| Histogram::new(SECONDS));
+        let push_size = Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(100.0, 10.0, 7)));
+        let convergence_time = Histogram::new(SECONDS);
+        registry.register("pilot_xds_push_time", "Seconds to work out a response", push_time.clone());
+        registry.register("pilot_xds_config_size_bytes", "The size of a response", push_size.clone());
+        let help = "Seconds from a change until a proxy has accepted it";
+        registry.register("pilot_proxy_convergence_time", help, convergence_time.clone());
         Self {
+            push_time,
+            push_size,
+            convergence_time,
             connections,
             streams,
             pushes: by_type(registry, "pilot_xds_pushes", "Responses sent"),
@@ -30,6 +44,14 @@ impl Metrics {
 }
 
 type Labels = [(&'static str, &'static str); 1];
+type Histograms = Family<Labels, Histogram>;
+
+/// From 0.1 on they are istiod's, which alerts may name.
+const SECONDS: [f64; 12] = [0.0001, 0.001, 0.01, 0.03, 0.1, 0.5, 1.0, 3.0, 5.0, 10.0, 20.0, 30.0];
+
+pub(super) fn labels(kind: ResourceType) -> Labels {
+    [("type", kind.short_name())]
+}
 
 /// Keeps a handle to each series, since finding one in its family takes a lock.
 fn by_type<M: Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> PerType<M>
@@ -39,7 +61,7 @@ where
     let family = Family::<Labels, M>::default();
     let mut series = PerType::default();
     for kind in ResourceType::ALL {
-        series[kind] = family.get_or_create(&[("type", kind.short_name())]).clone();
+        series[kind] = family.get_or_create(&labels(kind)).clone();
     }
     registry.register(name, help, family);
     series

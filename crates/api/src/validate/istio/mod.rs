@@ -27,6 +27,6 @@ pub(crate) use request_authentication::request_authentication;
 pub(crate) use scope::{export_target, peer_authentication};
 pub(crate) use service_entry::{service_entry, workload_entry};
 pub(crate) use sidecar::sidecar;
-pub(crate) use telemetry::telemetry;
+pub(crate) use telemetry::{custom_tags, telemetry};
 pub(crate) use virtual_service::virtual_service;
 pub(crate) use workload_group::workload_group;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use lateen_compile::Meters;
 use lateen_model::{Discovery, Endpoint, EndpointGroup, Endpoints, Families};
 use lateen_proto_envoy::envoy::{
     config::cluster::v3::{
@@ -32,7 +33,7 @@ fn custom(name: &str, config: &impl Name) -> Option<ClusterDiscoveryType> {
     Some(ClusterDiscoveryType::ClusterType(CustomClusterType { name: name.into(), typed_config: Some(any(config)) }))
 }
 
-pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, needs: &mut Needs) {
+pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, meters: Meters, needs: &mut Needs) {
     cluster.cluster_discovery_type = match discovery {
         Discovery::Registry => {
             let service_name = needs.add(ResourceType::Endpoints, &cluster.name);
@@ -40,7 +41,7 @@ pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, needs: &mut Ne
             built_in(DiscoveryType::Eds)
         }
         Discovery::Dns { endpoints, one_at_a_time, refresh, families } => {
-            cluster.load_assignment = Some(assignment(&cluster.name, endpoints));
+            cluster.load_assignment = Some(assignment(&cluster.name, endpoints, meters));
             let config = DnsCluster {
                 dns_refresh_rate: duration(*refresh),
                 respect_dns_ttl: true,
@@ -86,7 +87,7 @@ pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, needs: &mut Ne
             };
             let group =
                 EndpointGroup { priority: 0, locality: Default::default(), weight: 1, endpoints: vec![endpoint] };
-            cluster.load_assignment = Some(assignment(&cluster.name, &Endpoints { groups: vec![group] }));
+            cluster.load_assignment = Some(assignment(&cluster.name, &Endpoints { groups: vec![group] }, meters));
             built_in(DiscoveryType::Static)
         }
         Discovery::Nowhere => built_in(DiscoveryType::Static),

@@ -5,6 +5,7 @@ pub(crate) mod discovery;
 mod protocol;
 mod transport;
 
+use lateen_compile::Meters;
 use lateen_model::{Keepalive, Upstream, UpstreamId};
 use lateen_proto_envoy::envoy::config::{
     cluster::v3::{
@@ -16,9 +17,11 @@ use lateen_proto_envoy::envoy::config::{
 use lateen_xds::{Resource, ResourceType};
 use prost_types::{Value, value::Kind};
 
+use super::telemetry;
 use crate::wire::{Needs, config_path, duration, fields, metadata, percent, socket_address};
 
-pub(super) fn resource(upstream: &Upstream) -> Resource {
+pub(super) fn resource(upstream: &Upstream, meters: Meters) -> Resource {
+    let exchange = telemetry::upstream_exchange(meters, upstream);
     let (name, mut needs) = (upstream.id.to_string(), Needs::default());
     let mut cluster = Cluster {
         // The semicolon lets a bootstrap's tag rules tell where a name with dots in it ends.
@@ -29,12 +32,13 @@ pub(super) fn resource(upstream: &Upstream) -> Resource {
         upstream_connection_options: upstream.pool.keepalive.map(keepalive),
         upstream_bind_config: bind_config(upstream),
         typed_extension_protocol_options: protocol::options(upstream).into_iter().collect(),
-        metadata: istio_metadata(upstream),
+        metadata: istio_metadata(upstream, meters),
         ..Default::default()
     };
     balancing::apply(&mut cluster, upstream);
-    discovery::apply(&mut cluster, &upstream.discovery, &mut needs);
-    transport::apply(&mut cluster, upstream, &mut needs);
+    discovery::apply(&mut cluster, &upstream.discovery, meters, &mut needs);
+    transport::apply(&mut cluster, upstream, exchange.is_some(), &mut needs);
+    cluster.filters.extend(exchange);
     Resource::new(ResourceType::Cluster, &cluster.name, vec![needs.chunk(&cluster)])
 }
 
@@ -78,7 +82,7 @@ fn bind_config(upstream: &Upstream) -> Option<BindConfig> {
 }
 
 /// Where Istio's telemetry filters and tools learn what a cluster is.
-fn istio_metadata(upstream: &Upstream) -> Option<Metadata> {
+fn istio_metadata(upstream: &Upstream, meters: Meters) -> Option<Metadata> {
     let services = upstream.service.as_ref().map(|(key, name)| {
         let service = fields(
             [("host", key.host.as_str()), ("name", name), ("namespace", &key.namespace)].map(|(k, v)| (k, v.into())),
@@ -89,5 +93,7 @@ fn istio_metadata(upstream: &Upstream) -> Option<Metadata> {
         UpstreamId::Outbound { subset, .. } if !subset.is_empty() => Some(("subset", subset.as_str().into())),
         _ => None,
     };
-    metadata("istio", fields([services, subset, upstream.origin.as_ref().and_then(config_path)].into_iter().flatten()))
+    let (config, measured) =
+        (upstream.origin.as_ref().and_then(config_path), telemetry::cluster_metadata(meters, upstream));
+    metadata("istio", fields([services, subset, config, measured].into_iter().flatten()))
 }

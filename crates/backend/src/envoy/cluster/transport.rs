@@ -17,13 +17,14 @@ use crate::{
     wire::Needs,
 };
 
-pub(super) fn apply(cluster: &mut Cluster, upstream: &Upstream, needs: &mut Needs) {
+pub(super) fn apply(cluster: &mut Cluster, upstream: &Upstream, exchanges: bool, needs: &mut Needs) {
     let plaintext = || socket("envoy.transport_sockets.raw_buffer", &RawBuffer {});
     let wrapped = |inner| match upstream.proxy_protocol {
         Some(version) => with_proxy_protocol(version, inner),
         None => inner,
     };
     let mesh_protocols: &[&str] = match upstream.http {
+        _ if exchanges => &alpn::MESH_TCP,
         _ if !upstream.http_only => &["istio"],
         HttpVersion::Http1 => &["istio-http/1.1", "istio", "http/1.1"],
         HttpVersion::Http2 => &["istio-h2", "istio", "h2"],

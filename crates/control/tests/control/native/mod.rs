@@ -11,16 +11,16 @@ use lateen_model::native::Piece;
 use lateen_xds::{ResourceType, View};
 
 /// The Pod that [`native`] proxies in the namespace run in.
-fn pod(namespace: &str) -> String {
+pub(crate) fn pod(namespace: &str) -> String {
     let labels = "{app: a, gateway.networking.k8s.io/gateway-name: a}";
     format!("Pod {namespace}/native [labels: {labels}] {{containers: [{{name: app}}]}}\n")
 }
 
-fn native(claims: Claims) -> Claims {
+pub(crate) fn native(claims: Claims) -> Claims {
     Claims { native: true, name: "native".into(), ..claims }
 }
 
-fn pieces(view: &View) -> BTreeMap<String, Piece> {
+pub(crate) fn pieces(view: &View) -> BTreeMap<String, Piece> {
     let table = view.table(ResourceType::Model);
     let pieces: BTreeMap<_, _> =
         table.iter().map(|it| (it.name().to_owned(), Piece::decode(&it.to_bytes()).unwrap())).collect();

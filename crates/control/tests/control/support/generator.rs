@@ -13,12 +13,13 @@ use lateen_compile::Change;
 
 use super::notation;
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     include_str!("../grammar/access.txt"),
     include_str!("../grammar/common.txt"),
     include_str!("../grammar/kubernetes.txt"),
     include_str!("../grammar/routing.txt"),
     include_str!("../grammar/policy.txt"),
+    include_str!("../grammar/telemetry.txt"),
     include_str!("../grammar/topology.txt"),
     include_str!("../grammar/gateway_api.txt"),
 ];

@@ -5,8 +5,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::workload;
 use crate::agent::Settings;
 use crate::agent::status::READY_PATH;
+
+const RENAME: &str = include_str!("rename.lua");
+/// A series of the standard metrics is dropped once it has been idle for one or two of these.
+const EVICTION_INTERVAL: &str = "900s";
 
 /// The statistics that are kept: how a name is matched, the names that always are, and where a user adds more.
 const STATISTICS: [(&str, &[&str], &str); 3] = [
@@ -37,12 +42,14 @@ pub(super) fn build(settings: &Settings) -> Value {
         cluster_manager["local_cluster_name"] = "local_cluster".into();
     }
     let listeners = [
-        listener(settings, settings.envoy.status_port, READY_PATH, "agent"),
-        listener(settings, settings.envoy.prometheus_port, "/stats/prometheus", "prometheus_stats"),
+        listener(settings, settings.envoy.status_port, READY_PATH, "agent", None),
+        listener(settings, settings.envoy.prometheus_port, "/stats/prometheus", "prometheus_stats", Some(RENAME)),
     ];
     let internal_listener = "bootstrap.internal_listener.v3.InternalListener";
+    let mut node = settings.node.clone();
+    node["metadata"]["PEER_METADATA"] = workload::introduction(&node["metadata"]).into();
     json!({
-        "node": settings.node,
+        "node": node,
         "admin": {"address": admin},
         "bootstrap_extensions": [extension("envoy.bootstrap.internal_listener", internal_listener, json!({}))],
         "layered_runtime": {"layers": [
@@ -51,6 +58,7 @@ pub(super) fn build(settings: &Settings) -> Value {
         ]},
         "overload_manager": {"resource_monitors": [connection_limit(settings)]},
         "stats_config": {"stats_matcher": {"inclusion_list": {"patterns": kept_statistics(settings)}}},
+        "stats_eviction_interval": EVICTION_INTERVAL,
         "cluster_manager": cluster_manager,
         "static_resources": {"clusters": clusters, "listeners": listeners},
         "dynamic_resources": {
@@ -101,12 +109,15 @@ fn kept_statistics(settings: &Settings) -> Vec<Value> {
 }
 
 /// Passes on one path and no other, since what is behind it trusts callers on loopback.
-fn listener(settings: &Settings, port: u16, path: &str, cluster: &str) -> Value {
+fn listener(settings: &Settings, port: u16, path: &str, cluster: &str, script: Option<&str>) -> Value {
+    let script = script.map(|text| json!({"default_source_code": {"inline_string": text}}));
+    let script = script.map(|config| extension("envoy.filters.http.lua", "filters.http.lua.v3.Lua", config));
+    let router = extension("envoy.filters.http.router", "filters.http.router.v3.Router", json!({}));
     let route = json!({"match": {"path": path}, "route": {"cluster": cluster}});
     let manager = json!({
         "stat_prefix": cluster,
         "route_config": {"virtual_hosts": [{"name": "backend", "domains": ["*"], "routes": [route]}]},
-        "http_filters": [extension("envoy.filters.http.router", "filters.http.router.v3.Router", json!({}))],
+        "http_filters": Vec::from_iter(script.into_iter().chain([router])),
     });
     let manager_type = "filters.network.http_connection_manager.v3.HttpConnectionManager";
     let filter = extension("envoy.filters.network.http_connection_manager", manager_type, manager);

@@ -2,6 +2,7 @@
 
 mod admin;
 mod bootstrap;
+mod workload;
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ impl Envoy {
     pub(super) fn start(settings: &Settings) -> Result<Self> {
         let mut command = Command::new(&settings.envoy.binary);
         command.arg("-c").arg(bootstrap_file(settings)?).args(arguments(settings)?);
+        command.envs(workload::variables(&settings.node["metadata"]));
         // In a group of its own, so that a terminal's interrupt reaches only the agent, which drains it.
         command.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
         #[expect(unsafe_code, reason = "only the child can ask to die with its parent")]
