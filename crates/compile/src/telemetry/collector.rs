@@ -3,9 +3,10 @@
 use std::{borrow::Cow, time::Duration};
 
 use lateen_api::mesh::{CollectorHeader, ExtensionProvider, FileLog, MeshConfig, Prometheus};
-use lateen_model::{Host, Text, UpstreamId, telemetry::Collector};
+use lateen_model::{Text, telemetry::Collector};
 
-use crate::{Cx, Slot, registry::provider_slot};
+use super::{legacy_tracer, sink, telemetry, tracer};
+use crate::{Cx, Slot, proxy::OptionsOf, registry::provider_slot, store};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -30,7 +31,7 @@ pub(super) fn collector(
     timeout: Option<Duration>,
     headers: &[CollectorHeader],
 ) -> Result<(Collector, Slot), Text> {
-    let (host, slot): (Host, _) = cx.get(provider_slot, &(service.clone(), port))?;
+    let (host, slot) = cx.get(provider_slot, &(service.clone(), port))?;
     let headers = headers.iter().filter(|it| it.env_name.is_empty());
     let headers = headers.map(|it| (it.name.to_ascii_lowercase().into(), it.value.clone())).collect();
     Ok((Collector { upstream: slot.id(), host, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), headers }, slot))
@@ -38,16 +39,15 @@ pub(super) fn collector(
 
 /// The upstreams of the proxy's collectors.
 pub(crate) fn collector_slots(cx: &Cx) -> Vec<Slot> {
-    let telemetry = cx.get(super::telemetry, &());
-    let used = |id: &UpstreamId| telemetry.collectors().any(|it| it.upstream == *id);
-    if telemetry.collectors().next().is_none() {
+    let used: Vec<_> = cx.get(telemetry, &()).collectors().map(|it| it.upstream.clone()).collect();
+    if used.is_empty() {
         return Vec::new();
     }
-    let mesh = crate::store::mesh(cx);
+    let mesh = store::mesh(cx);
     let declared = mesh.spec.extension_providers.iter().flat_map(|provider| {
-        let of_log = super::sink(cx, &mesh.spec, provider).ok().and_then(|(_, slot)| slot);
-        of_log.into_iter().chain(super::tracer(cx, provider).ok().map(|it| it.slot))
+        let of_log = sink(cx, &mesh.spec, provider).ok().and_then(|(_, slot)| slot);
+        of_log.into_iter().chain(tracer(cx, provider).ok().map(|it| it.slot))
     });
-    let legacy = cx.ask(crate::proxy::OptionsOf).zipkin.as_ref().and_then(|it| super::legacy_tracer(cx, it).ok());
-    declared.chain(legacy.map(|it| it.slot)).filter(|slot| used(&slot.id())).collect()
+    let legacy = cx.ask(OptionsOf).zipkin.as_ref().and_then(|it| legacy_tracer(cx, it).ok());
+    declared.chain(legacy.map(|it| it.slot)).filter(|slot| used.contains(&slot.id())).collect()
 }

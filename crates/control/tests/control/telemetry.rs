@@ -8,7 +8,7 @@ use lateen_model::{
     native::{Local, Piece},
     telemetry::{LogSink, Reporting, SpanTag},
 };
-use lateen_xds::{ResourceType, View};
+use lateen_xds::{Node, ResourceType, View};
 
 use crate::{
     native::{native, pieces, pod},
@@ -218,4 +218,22 @@ fn istios_filters_go_only_to_its_build() {
         let found = [Meters::Istio, Meters::Stock, Meters::None].map(|meters| mentions(meters, kind, name, text));
         assert_eq!(found, [true, false, false], "{text} in {name}");
     }
+}
+
+#[test]
+fn an_envoy_is_known_by_its_extensions_and_version() {
+    let stock = ["access_loggers.stats", "filters.http.header_mutation", "filters.http.lua"];
+    let istio = [
+        "filters.http.istio_stats",
+        "filters.http.peer_metadata",
+        "filters.network.istio_stats",
+        "filters.network.metadata_exchange",
+    ];
+    let meters = |names: &[&str], version| {
+        let extensions = names.iter().map(|name| format!("envoy.{name}")).collect();
+        lateen_backend::meters(&Node { extensions, version, ..Node::default() })
+    };
+    assert_eq!(meters(&[&stock[..], &istio].concat(), (1, 40)), Meters::Istio);
+    assert_eq!(meters(&stock, (1, 40)), Meters::Stock);
+    assert_eq!([meters(&stock, (1, 39)), meters(&stock[1..], (1, 40))], [Meters::None; 2]);
 }
