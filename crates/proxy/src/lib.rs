@@ -63,6 +63,8 @@ pub struct Options {
     /// How the proxy is named to its peers and collectors.
     pub pod_name: Text,
     pub node_id: Text,
+    /// The release whose proxy this one stands for.
+    pub istio_version: Text,
     /// Of sets of labels. What would need another is counted in one for overflow.
     pub max_series: usize,
     /// A set of labels is forgotten after this long without traffic.

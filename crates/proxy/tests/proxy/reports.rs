@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use lateen_model::{
-    Address, Discovery, Fraction, Host, LogFormat, Upstream, UpstreamId,
+    Address, Discovery, Fraction, Host, Upstream, UpstreamId,
     native::{Name, Piece},
-    telemetry::{AccessLog, Collector, Exporter, LogSink, SpanTag, Tracing},
+    telemetry::{AccessLog, Collector, Exporter, LogFormat, LogSink, SpanTag, Tracing},
 };
 use lateen_proxy::Update;
 use serde_json::{Value, json};

@@ -10,11 +10,11 @@ use std::{
 };
 
 use lateen_model::{
-    Address, Binding, Chain, Direction, Discovery, Forward, Handler, HttpServer, HttpSettings, Listener, LogFormat,
-    Origin, Route, Routes, Upstream, UpstreamId, VirtualHost,
+    Address, Binding, Chain, Direction, Discovery, Forward, Handler, HttpServer, HttpSettings, Listener, Origin, Route,
+    Routes, Upstream, UpstreamId, VirtualHost,
     access::{AccessRule, Condition, Operation},
     native::{Local, Name, Piece},
-    telemetry::{AccessLog, Expression, LogSink, Metrics, Reporting, Telemetry},
+    telemetry::{AccessLog, Expression, LogFormat, LogSink, Metrics, Reporting, Telemetry},
 };
 use lateen_proxy::{Identity, Options, Proxy, Update};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair, SanType};
@@ -104,6 +104,7 @@ impl Rig {
             unused_piece_lifetime: Duration::MAX,
             pod_name: "app-1".into(),
             node_id: "sidecar~app-1".into(),
+            istio_version: "1.31.0".into(),
             max_series: MAX_SERIES,
             series_lifetime: Duration::MAX,
         };

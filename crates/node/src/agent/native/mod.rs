@@ -62,6 +62,7 @@ impl Native {
             unused_piece_lifetime: own.unused_lifetime,
             pod_name: settings.pod.name.as_str().into(),
             node_id: settings.node["id"].as_str().unwrap_or_default().into(),
+            istio_version: settings.node["metadata"]["ISTIO_VERSION"].as_str().unwrap_or_default().into(),
             max_series: own.max_series.get() as usize,
             series_lifetime: own.series_lifetime,
         };

@@ -4,11 +4,11 @@ use std::{fmt::Write, sync::Arc};
 
 use lateen_model::telemetry::Metric;
 
-use super::row::{BOUNDS, Row, histogram, scale};
+use super::{
+    labels::spell,
+    row::{BOUNDS, Row, histogram, scale},
+};
 use crate::Shared;
-
-/// The release whose proxy this one stands for.
-const ISTIO_VERSION: &str = "1.31.0";
 
 impl Shared {
     /// Each item is some whole lines.
@@ -26,11 +26,12 @@ impl Shared {
 
     fn own_metrics(&self, rows: usize) -> String {
         let (version, connections) = (env!("CARGO_PKG_VERSION"), self.sockets.open_connections());
+        let build = spell([("component", "proxy".into()), ("tag", self.options.istio_version.clone())].into_iter());
         let dropped = &self.telemetry.dropped;
         let (logs, spans) = (dropped.logs.total(), dropped.spans.total());
         format!(
             "# TYPE istio_build gauge\n\
-             istio_build{{component=\"proxy\",tag=\"{ISTIO_VERSION}\"}} 1\n\
+             istio_build{{{build}}} 1\n\
              # TYPE lateen_proxy_build gauge\n\
              lateen_proxy_build{{version=\"{version}\"}} 1\n\
              # TYPE lateen_proxy_open_connections gauge\n\

@@ -88,6 +88,10 @@ impl Tracer {
         }
         if settings.propagate && speaks_w3c {
             context::write_w3c(headers, passed);
+            // It belongs to a trace that is not this one.
+            if from_w3c.is_none() {
+                headers.remove(context::TRACESTATE);
+            }
         }
         Box::new(span)
     }

@@ -18,8 +18,7 @@ pub(super) const ERROR: &str = "error";
 const MAX_VALUE_BYTES: usize = 4096;
 /// The gRPC statuses that are the server's fault.
 const GRPC_FAULTS: [u8; 6] = [2, 4, 12, 13, 14, 15];
-const STANDARD: [(&str, &str); 13] = [
-    ("downstream_cluster", "-"),
+const STANDARD: [(&str, &str); 12] = [
     ("guid:x-request-id", "%REQ(x-request-id)%"),
     ("grpc.status_code", "%GRPC_STATUS_NUMBER%"),
     ("http.method", "%REQ(:method)%"),
