@@ -109,6 +109,7 @@ pub(super) fn insert(plan: &mut Plan, mut pod: Blueprint) -> bool {
     } else {
         let tls_mode =
             if matches!(pod.proxy, Some(Proxy { role: Role::Sidecar { .. }, .. })) { "istio" } else { "disabled" };
+        pod.spec.owner = pod.workload.clone();
         pod.meta.labels.insert("security.istio.io/tlsMode".into(), tls_mode.into());
         plan.pods.insert(name, pod);
         return true;
