@@ -24,7 +24,7 @@ pub struct HttpSettings {
     pub idle_timeout: Option<Duration>,
     /// If the upstream cannot be connected to, the answer has gRPC's status for "unavailable" whatever the protocol.
     /// Every Istio caller's default retries act on that, and the request cannot have had an effect.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "crate::native::sparse::is_default")]
     pub invites_retry: bool,
 }
 

@@ -17,7 +17,7 @@ use lateen_proto_envoy::envoy::{
     data::accesslog::v3::AccessLogType,
     extensions::filters::network::{
         http_connection_manager::v3::{HttpConnectionManager, http_connection_manager::RouteSpecifier},
-        tcp_proxy::v3::{TcpProxy, tcp_proxy::TcpAccessLogOptions},
+        tcp_proxy::v3::{TcpProxy, UpstreamConnectMode, tcp_proxy::TcpAccessLogOptions},
     },
 };
 use lateen_reactive::Hashed;
@@ -29,6 +29,8 @@ use crate::wire::{Needs, texts};
 
 /// The headers in which proxies describe their workloads to each other.
 const PEER_HEADERS: [&str; 2] = ["x-envoy-peer-metadata", "x-envoy-peer-metadata-id"];
+/// What is read from a caller while its upstream is being connected to.
+const MAX_EARLY_BYTES: u32 = 16 << 10;
 
 pub fn meters(node: &Node) -> Meters {
     let has = |names: &[&str]| names.iter().all(|name| node.extensions.iter().any(|known| known == name));
@@ -95,6 +97,11 @@ impl Reporter {
             proxy.access_log.extend(stock::connections(metrics, self.direction, chain));
             proxy.access_log_options =
                 Some(TcpAccessLogOptions { flush_access_log_on_connected: true, ..Default::default() });
+            // Or a connection could be counted as opened before its caller is known.
+            if is_mutual(chain) {
+                proxy.set_upstream_connect_mode(UpstreamConnectMode::OnDownstreamTlsHandshake);
+                proxy.max_early_data_bytes = Some(MAX_EARLY_BYTES);
+            }
         }
         metrics(Meters::Istio).map(istio::tcp_stats)
     }

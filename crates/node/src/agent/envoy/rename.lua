@@ -6,6 +6,10 @@ local function reword(start, rest)
   if rest:find('destination_principal="spiffe://', 1, true) then
     rest = rest:gsub('connection_security_policy=""', 'connection_security_policy="mutual_tls"')
   end
+  local namespace = rest:match('source_principal="spiffe://[^/"]+/ns/([%w-]+)/')
+  if namespace then
+    rest = rest:gsub('source_workload_namespace=""', 'source_workload_namespace="' .. namespace .. '"')
+  end
   return start .. "istio_" .. rest:gsub('([%w_]+)=""', function(label)
     return label .. '="' .. (DEFAULTS[label] or "unknown") .. '"'
   end)
