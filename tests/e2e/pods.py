@@ -11,6 +11,8 @@ from planes import start
 from proxies import envoy_binary
 from world import ROUTER, Host, Json
 
+IS_NATIVE = os.environ.get("E2E_PROXY") == "native"
+
 
 def inside(host: str) -> list[str]:
     return ["ip", "netns", "exec", host]
@@ -21,7 +23,9 @@ def capture(binary: Path, host: Host, *flags: str) -> None:
     subprocess.run([*inside(host.name), binary, "capture", *usual, *flags], check=True)
 
 
-def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Json) -> subprocess.Popen[bytes]:
+def start_agent(
+    binary: Path, host: Host, pki: Pki, scratch: Path, settings: Json, native: bool = IS_NATIVE
+) -> subprocess.Popen[bytes]:
     """The agent starts with a token and the root alone."""
     folder = scratch / host.name
     folder.mkdir()
@@ -42,6 +46,6 @@ def start_agent(binary: Path, host: Host, pki: Pki, scratch: Path, settings: Jso
         "GRPC_XDS_BOOTSTRAP": str(folder / "grpc.json") if "DISABLE_ENVOY" in settings else "",
     }
     environment = {name: value for name, value in environment.items() if value}
-    program = "proxy" if host.role and os.environ.get("E2E_PROXY") == "native" else "agent"
+    program = "proxy" if host.role and native else "agent"
     command = [*inside(host.name), "setpriv", "--regid", PROXY_GID, "--keep-groups", binary, program]
     return start(command, scratch / f"{host.name}.log", cwd=folder, env=os.environ | environment | settings)

@@ -6,7 +6,7 @@ use crate::setup;
 use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
-const NAMES: [&str; 5] = ["identity", "bookinfo", "cluster", "native", "up"];
+const NAMES: [&str; 6] = ["identity", "bookinfo", "cluster", "native", "telemetry", "up"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {

@@ -40,6 +40,7 @@ pub(crate) fn run() -> Result<()> {
     system_packages(&[FOR_THE_DEMO, FOR_THE_CHECKS].concat())?;
     rust_components()?;
     python()?;
+    prometheus()?;
     kubernetes()?;
     go()
 }
@@ -99,6 +100,19 @@ fn python() -> Result<()> {
     command("python3").args(["-m", "venv"]).arg(&folder).run()?;
     command(interpreter).args(["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS[0]]).run()?;
     Ok(fs::write(record, wanted)?)
+}
+
+/// The package is only unpacked, since installing it would start a service.
+fn prometheus() -> Result<()> {
+    let (folder, partial) = (tools().join("prometheus"), tools().join("prometheus.partial"));
+    if folder.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(&partial)?;
+    apt().arg("update").run()?;
+    let unpack = "apt-get download prometheus && dpkg-deb --extract prometheus_*.deb . && rm prometheus_*.deb";
+    command("sh").args(["-c", unpack]).current_dir(&partial).run().context("cannot fetch Prometheus")?;
+    Ok(fs::rename(partial, folder)?)
 }
 
 /// Debian has no API server, and no Helm.
