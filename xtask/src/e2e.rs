@@ -6,7 +6,7 @@ use crate::setup;
 use crate::shell::{Run, root};
 use crate::test::{MESHCHECK, against_release, build_release};
 
-const NAMES: [&str; 5] = ["identity", "bookinfo", "cluster", "native", "up"];
+const NAMES: [&str; 7] = ["identity", "bookinfo", "cluster", "native", "telemetry", "up", "console"];
 /// These start a cluster of their own.
 const ON_KUBE_LAB: [&str; 6] = ["admission", "injection", "replicas", "injected", "install", "sidecar"];
 const DEMO: &str = "demo";

@@ -45,6 +45,7 @@ pub(crate) fn run() -> Result<()> {
     rust_components()?;
     python()?;
     script_checkers()?;
+    prometheus()?;
     kubernetes()?;
     go()
 }
@@ -114,6 +115,19 @@ fn script_checkers() -> Result<()> {
     }
     command("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(&folder).args(SCRIPT_CHECKERS).run()?;
     Ok(fs::write(record, SCRIPT_CHECKERS.join(" "))?)
+}
+
+/// The package is only unpacked, since installing it would start a service.
+fn prometheus() -> Result<()> {
+    let (folder, partial) = (tools().join("prometheus"), tools().join("prometheus.partial"));
+    if folder.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(&partial)?;
+    apt().arg("update").run()?;
+    let unpack = "apt-get download prometheus && dpkg-deb --extract prometheus_*.deb . && rm prometheus_*.deb";
+    command("sh").args(["-c", unpack]).current_dir(&partial).run().context("cannot fetch Prometheus")?;
+    Ok(fs::rename(partial, folder)?)
 }
 
 /// Debian has no API server, and no Helm.

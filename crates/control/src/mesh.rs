@@ -163,6 +163,10 @@ impl Mesh {
         outcome
     }
 
+    pub fn has(&mut self, id: &ResourceId) -> bool {
+        self.compiler.engine().read(|cx| lateen_compile::is_stored(cx, id))
+    }
+
     /// How many results are remembered.
     pub fn size(&mut self) -> usize {
         self.compiler.engine().size()

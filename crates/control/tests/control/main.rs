@@ -16,5 +16,6 @@ mod properties;
 mod server;
 mod status;
 mod support;
+mod telemetry;
 mod tokens;
 mod verdicts;
