@@ -1,6 +1,6 @@
 """The Grafana dashboards. Running this file writes them into the chart."""
 
-from grafana import Dashboard, Panel, write
+from template import Dashboard, Panel, write
 
 CLIENT, SERVER = 'reporter="source"', 'reporter="destination"'
 DURATION = "istio_request_duration_milliseconds"

@@ -21,10 +21,12 @@ import harness
 from harness import Failure, expect, passed
 from local_mesh import Mesh, ask, running
 from planes import wait_for
+from proxies import envoy_binary
 from world import Json, manifest
 
 CALLS = {"storefront": ["catalog", "cart"], "catalog": ["stock"], "cart": ["stock", "payments"], "reports": ["storefront"]}
 SERVICES = ["storefront", "catalog", "cart", "stock", "payments"]
+ON_ENVOY = ["catalog", "payments"]
 IDLE_SERVICES = 1000
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE_MS = 40_000
@@ -32,8 +34,12 @@ CONTROL_PLANE = "10.244.0.1:15014"  # in the mesh's own network
 
 
 def deployment(name: str, labels: Json) -> Json:
+    annotations = {"lateen.mesh/proxy": "envoy" if name in ON_ENVOY else "native"}
     pod = {"serviceAccountName": name, "containers": [{"name": "app", "image": name, "ports": [{"containerPort": 8000}]}]}
-    spec = {"selector": {"matchLabels": {"app": name}}, "template": {"metadata": {"labels": {"app": name} | labels}, "spec": pod}}
+    spec = {
+        "selector": {"matchLabels": {"app": name}},
+        "template": {"metadata": {"labels": {"app": name} | labels, "annotations": annotations}, "spec": pod},
+    }
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "namespace": "shop"}, "spec": spec}
 
 
@@ -100,14 +106,16 @@ def from_a_red_edge_to_its_cause(page: Page, folder: Path) -> None:
     edge = page.get_by_role("link", name="shop/cart to shop/payments")
     sees(edge).to_have_class("edge good")
     sees(edge).to_have_accessible_name(re.compile("0% errors, p99 .* ms, mutual TLS"))
-    sees(page.get_by_role("link", name="to shop/storefront").and_(page.locator(".plain"))).to_have_count(1)
+    sees(page.locator(".wire.plain")).to_have_count(1)
     sees(page.locator(".edge")).to_have_count(7)
+    for name in ["storefront to shop/catalog", "catalog to shop/stock"]:
+        sees(page.get_by_role("link", name=name)).to_have_accessible_name(re.compile("p99 .* ms, mutual TLS"))
     passed("the graph has each edge, with its rate, errors, latency and mutual TLS")
 
     fault = route("payments", {"fault": {"abort": {"httpStatus": 503, "percentage": {"value": 40}}}})
     strict = next(yaml.safe_load_all((folder / "payments.yaml").read_text()))
     write(folder / "payments.yaml", strict, fault)
-    sees(edge.locator(".line")).to_have_css("stroke", "rgb(207, 34, 46)")
+    sees(edge.locator("rect")).to_have_css("stroke", "rgb(207, 34, 46)")
     sees(page.locator(".edge.bad")).to_have_count(1)
     sees(edge).to_have_accessible_name(re.compile(r", [3-5]\d% errors"))
     picture(page, "traffic")
@@ -161,11 +169,11 @@ def crowded_graph(page: Page, url: str) -> None:
     graph["edges"] += [good | {"source": places[number // 3], "service": place} for number, place in enumerate(places[1:])]
     page.route("**/graph", lambda request: request.fulfill(json=graph))
     page.keyboard.press("1")
-    sees(page.get_by_text("These are the 40 of 1007 edges")).to_be_visible()
-    sees(page.locator(".edge.bad")).to_have_count(1)
+    sees(page.get_by_text("These are the 24 of 1007 edges")).to_be_visible()
+    sees(page.locator(".edge.bad")).to_be_in_viewport()
+    picture(page, "crowded")
     page.keyboard.type("/app-77")
     sees(page.locator(".edge")).to_have_count(14)
-    picture(page, "crowded")
     passed("among a thousand edges the failing one is drawn, and the filter finds others")
 
 
@@ -216,7 +224,7 @@ def terminal(binary: Path) -> None:
 
 
 def test(binary: Path, scratch: Path) -> None:
-    os.environ["LATEEN_MESH"] = scratch.name
+    os.environ.update(LATEEN_MESH=scratch.name, LATEEN_ENVOY=str(envoy_binary()))
     write_shop(scratch / "shop")
     with running([binary, "up", "--quiet", scratch / "shop"], scratch / "up.log") as mesh, calls(binary, mesh):
         [url] = mesh.said(r"The console is at (\S+)")

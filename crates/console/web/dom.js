@@ -40,7 +40,13 @@ export const card = (title, ...children) =>
 export function source(origin) {
   if (!origin) return html("span", { class: "quiet" }, "By default");
   const name = `${origin.kind} ${origin.namespace}/${origin.name}`;
-  return html("a", { href: href("manifest", origin) }, name, " ", html("code", {}, origin.field));
+  return html(
+    "a",
+    { href: href("manifest", origin) },
+    name,
+    " ",
+    origin.field !== "spec" && html("code", {}, origin.field),
+  );
 }
 
 /**

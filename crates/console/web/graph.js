@@ -7,10 +7,10 @@ import { href, html, svg } from "./dom.js";
 import { layout } from "./layout.js";
 import { duration, health, nameOf, percent, rate, security } from "./words.js";
 
-const NODE = { width: 150, height: 50 };
-const STEP = { x: 340, y: 92 };
-const MARGIN = 36;
-const MAX_LETTERS = 19;
+const NODE = { width: 184, height: 50 };
+const STEP = { x: 356, y: 72 };
+const MARGIN = 12;
+const MAX_LETTERS = 20;
 
 /** @param {Edge} edge */
 export const edgeHref = (edge) =>
@@ -38,7 +38,7 @@ function drawNode(place, { x, y }, edges) {
     svg("rect", { ...NODE, rx: 10 }),
     svg("circle", { cx: NODE.width - 1, cy: 1, r: 5 }),
     svg("text", { x: 12, y: 21, class: "name" }, clipped(place.name)),
-    svg("text", { x: 12, y: 38, class: "detail" }, clipped(place.namespace)),
+    svg("text", { x: 12, y: 38, class: "detail" }, clipped(place.namespace || "outside the mesh")),
   );
 }
 
@@ -58,26 +58,29 @@ function drawEdge(edge, from, to) {
   const figures = [rate(edge), health(edge) === "good" ? latency : `${percent(failing)} fail`].join(" · ");
   const name = `${nameOf(edge.source)} to ${nameOf(edge.service)}`;
   const summary = `${name}: ${rate(edge)}, ${percent(edge.errors)} errors, p99 ${duration(edge.p99)}, ${security(edge)}`;
-  const width = figures.length * 6.2 + (edge.mutual_tls === 1 ? 30 : 18);
-  const label = svg(
-    "g",
-    { transform: `translate(${(start + end - width) / 2} ${(from.y + to.y) / 2 - lift * 0.75 - 11})` },
-    svg("rect", { width, height: 22, rx: 11 }),
-    edge.mutual_tls === 1 && svg("path", { class: "lock", d: "M9 10h9v7h-9zM11 10v-2a2.5 2.5 0 0 1 5 0v2" }),
-    svg("text", { x: width - 9, y: 15 }, figures),
-  );
-  return svg(
+  const padding = edge.mutual_tls === 1 ? 32 : 18;
+  const width = figures.length * 6 + padding;
+  const corner = `${(start + end - width) / 2} ${(from.y + to.y) / 2 - lift * 0.75 - 11}`;
+  const wire = svg(
     "a",
     {
-      class: `edge ${health(edge)}${edge.mutual_tls === 0 ? " plain" : ""}`,
+      class: `wire ${health(edge)}${edge.mutual_tls === 0 ? " plain" : ""}`,
       href: edgeHref(edge),
-      "aria-label": summary,
+      tabindex: -1,
+      "aria-hidden": "true",
     },
-    svg("title", {}, summary),
     svg("path", { class: "line", d: line, "stroke-width": Math.min(5, 1.3 + Math.log10(1 + edge.rate)) }),
     svg("path", { class: "arrow", d: `M${end - 3} ${to.y - 5}l10 5l-10 5z` }),
-    label,
   );
+  const label = svg(
+    "a",
+    { class: `edge ${health(edge)}`, href: edgeHref(edge), "aria-label": summary, transform: `translate(${corner})` },
+    svg("title", {}, summary),
+    svg("rect", { width, height: 22, rx: 11 }),
+    edge.mutual_tls === 1 && svg("path", { class: "lock", d: "M9 10h9v7h-9zM11 10v-2a2.5 2.5 0 0 1 5 0v2" }),
+    svg("text", { x: (width + padding - 18) / 2, y: 15 }, figures),
+  );
+  return { wire, label };
 }
 
 /** @param {Edge[]} edges */
@@ -85,16 +88,18 @@ export function drawGraph(edges) {
   const places = layout(edges.map((edge) => ({ from: nameOf(edge.source), to: nameOf(edge.service) })));
   const reach = Math.max(...[...places.values()].map((place) => place.row));
   const width = Math.max(...[...places.values()].map((place) => place.column)) * STEP.x + NODE.width + 2 * MARGIN;
-  const height = 2 * (reach * STEP.y + NODE.height + MARGIN);
+  const height = (reach + 2) * STEP.y;
   const point = (/** @type {Place} */ place) => {
     const { column, row } = places.get(nameOf(place)) ?? { column: 0, row: 0 };
-    return { x: MARGIN + column * STEP.x, y: height / 2 + row * STEP.y };
+    return { x: MARGIN + column * STEP.x, y: (row + 1) * STEP.y };
   };
   const nodes = new Map(edges.flatMap((edge) => [edge.source, edge.service]).map((place) => [nameOf(place), place]));
+  const drawn = edges.map((edge) => drawEdge(edge, point(edge.source), point(edge.service)));
   const picture = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, width, height, role: "group", "aria-label": "Calls between services" },
-    ...edges.map((edge) => drawEdge(edge, point(edge.source), point(edge.service))),
+    ...drawn.map((edge) => edge.wire),
+    ...drawn.map((edge) => edge.label),
     ...[...nodes.values()].map((place) => drawNode(place, point(place), edges)),
   );
   return html("div", { class: "graph" }, picture);

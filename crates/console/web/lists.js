@@ -29,7 +29,7 @@ export async function servicesPage() {
       service.workloads
         ? badge(service.ready < service.workloads ? "warn" : "good", `${service.ready} of ${service.workloads}`)
         : "–",
-      source({ ...service.origin, field: "" }),
+      source(service.origin),
     ]);
     return list("Services", shown.length, rows, "There are no such services.");
   };

@@ -48,11 +48,18 @@ function patch(parent, wanted) {
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
+/** A link that has the focus keeps it, even if it has moved. */
 function draw() {
+  const identity = (/** @type {Element | null} */ link) => `${link?.tagName} ${link?.getAttribute("href")}`;
+  const focused = identity(document.activeElement);
+  const nodes = render(filter.value.trim().toLowerCase());
   patch(
     main,
-    render(filter.value.trim().toLowerCase()).map((node) => node.cloneNode(true)),
+    nodes.map((node) => node.cloneNode(true)),
   );
+  if (identity(document.activeElement) === focused) return;
+  const links = /** @type {NodeListOf<HTMLElement>} */ (main.querySelectorAll("a:not([aria-hidden])"));
+  ([...links].find((link) => identity(link) === focused) ?? main).focus({ preventScroll: true });
 }
 
 async function open() {
@@ -68,7 +75,7 @@ async function open() {
   main.focus();
   for (let isFirst = true; own === visit; isFirst = false) {
     if (isFirst || !document.hidden) await refresh(own, page, new URLSearchParams(query));
-    if (isFirst) main.querySelector("mark")?.scrollIntoView({ block: "nearest" });
+    if (isFirst) main.querySelector("mark, .edge.bad")?.scrollIntoView({ block: "nearest" });
     await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
   }
 }

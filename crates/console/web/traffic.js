@@ -7,7 +7,7 @@ import { drawGraph, edgeHref } from "./graph.js";
 import { duration, health, matches, nameOf, outcome, percent, rate, security } from "./words.js";
 
 /** More cannot be told apart. The table has them all. */
-const MAX_DRAWN = 40;
+const MAX_DRAWN = 24;
 const URGENCY = { bad: 0, warn: 1, good: 2 };
 
 /** @type {(a: Edge, b: Edge) => number} */
@@ -56,6 +56,18 @@ function totals(edges, graph) {
   return html("div", { class: "totals" }, ...figures.map(([value, name]) => card("", html("b", {}, value), name)));
 }
 
+/**
+ * Those that fail, then those next to them, then the busiest.
+ * @param {Edge[]} edges
+ */
+function chosen(edges) {
+  const ends = (/** @type {Edge} */ edge) => [nameOf(edge.source), nameOf(edge.service)];
+  const troubled = new Set(edges.filter((edge) => health(edge) !== "good").flatMap(ends));
+  const distance = (/** @type {Edge} */ edge) => Number(!ends(edge).some((name) => troubled.has(name)));
+  const ranked = edges.toSorted((a, b) => byUrgency(a, b) || distance(a) - distance(b) || b.rate - a.rate);
+  return ranked.slice(0, MAX_DRAWN).sort((a, b) => byUrgency(a, b) || byName(a, b));
+}
+
 /** @type {Page} */
 export async function trafficPage(query) {
   /** @type {Graph} */
@@ -68,13 +80,10 @@ export async function trafficPage(query) {
     });
     const title = html("h1", {}, around ? `Traffic of ${around}` : "Traffic");
     if (!edges.length) return [title, totals(edges, graph), card("", aside("No such calls in the last 10 seconds."))];
-    const drawn = edges
-      .toSorted((a, b) => byUrgency(a, b) || b.rate - a.rate)
-      .slice(0, MAX_DRAWN)
-      .sort(byName);
+    const drawn = chosen(edges);
     const legend =
       drawn.length < edges.length
-        ? `These are the ${drawn.length} of ${edges.length} edges that fail most or are busiest. Filter by name for others.`
+        ? `These are the ${drawn.length} of ${edges.length} edges that fail, are next to those, or are busiest. Filter by name for others.`
         : "The last 10 seconds. An edge has its rate and its p99 latency or failures; a lock is mutual TLS, and dashes are plaintext.";
     return [title, totals(edges, graph), card("", drawGraph(drawn), aside(legend)), card("", edgeTable(edges))];
   };
