@@ -181,13 +181,17 @@ def beside_istio(lateen: Lateen) -> None:
     rendered = rendered.replace("part-of: lateen", "part-of: istio").replace("managed-by: lateen", "managed-by: Helm")
     kubectl("create", "-f", "-", stdin=rendered.replace("failurePolicy: Fail", "failurePolicy: Ignore"))
     kubectl("wait", "crd", "--all", "--for=condition=Established")
-    apply(policy({"portLevelMtls": {"80": {}}}), {**policy({}), "apiVersion": "telemetry.istio.io/v1", "kind": "Telemetry"})
+    apply(
+        policy({"portLevelMtls": {"80": {}}}), {**policy({}), "apiVersion": "networking.istio.io/v1alpha3", "kind": "EnvoyFilter"}
+    )
+    apply(policy({}) | {"metadata": {"name": "b", "labels": {"istio.io/rev": "default"}}})
     until("the Service's endpoints", lambda: get("endpointslices", "-n", "istio-system")["items"])
     before = everything()
 
     lateen.refuses("install", *MINIMAL, saying="add `--revision NAME`")
     said = lateen("precheck", "--revision", "next", *MINIMAL)
-    expect("PeerAuthentication default/a has an error" in said and "no effect to Telemetry default/a" in said, said)
+    expect("PeerAuthentication default/a has an error" in said and "no effect to EnvoyFilter default/a" in said, said)
+    expect("will not read PeerAuthentication default/b" in said, said)
     expect("stay as they are" in lateen("install", "--revision", "next", *MINIMAL), "nothing is said of the CRDs")
     namespace("moved", {"istio.io/rev": "next"})
     expect_injector("moved", "next")

@@ -20,7 +20,7 @@ impl Installer {
     /// Fails if installing would, and warns of the cluster's resources that would not work as written.
     pub async fn precheck(&self, manifest: &Manifest) -> Result<()> {
         self.plan(manifest).await?;
-        self.review_resources().await?;
+        self.review_resources(&manifest.revision).await?;
         (self.tell)(Event::Done(format!("The revision `{}` can be installed", manifest.revision)));
         Ok(())
     }
