@@ -148,6 +148,8 @@ def refusals(binary: Path, files: dict[str, str]) -> None:
         (key,) = written(pod)["annotations"]
         for ended in (attempt(binary, "kube-inject", "-f", "-", stdin=text), submit(json.dumps(pod))):
             expect(ended.returncode == 1 and not ended.stdout and f"`{key}`" in ended.stderr, f"{name}: {ended.stderr}")
+    metrics = output("curl", "-s", "--noproxy", "*", "http://127.0.0.1:15014/metrics")
+    expect(f"\nsidecar_injection_failure_total {len(files)}\n" in metrics, metrics)
     passed(f"{len(files)} bad annotations are refused by name, both ways")
 
 

@@ -13,7 +13,8 @@ import yaml
 from harness import expect
 from planes import start, wait_for
 
-BINARY = Path(os.environ.get("PROMETHEUS") or Path(__file__).resolve().parents[2] / "target/tools/prometheus/usr/bin/prometheus")
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR") or Path(__file__).resolve().parents[2] / "target")
+BINARY = Path(os.environ.get("PROMETHEUS") or TARGET / "tools/prometheus/usr/bin/prometheus")
 PORT = 9090
 
 Labels = dict[str, str]

@@ -70,7 +70,8 @@ class Mesh:
             services[f"shop/{name}"] = (ip, {"app": name}, SERVICES["shop/api"][2])
         world.replace([web, ledger, *(HOSTS[name] for name in ["api-v1", "batch", "old", "out-1", "out-2"])], services)
         network.build(scratch)
-        self.prometheus = Prometheus(scratch, {name: f"{HOSTS[name].ip}:15020/stats/prometheus" for name in NATIVE + ENVOY})
+        jobs = {name: f"{HOSTS[name].ip}:15020/stats/prometheus" for name in NATIVE + ENVOY}
+        self.prometheus = Prometheus(scratch, jobs | {"control": f"{ROUTER}:15014/metrics"})
         self.pki, self.source, self.collector = Pki(scratch / "pki"), Folder(scratch), Collector(ROUTER)
         self.prober = Prober(Instrumented(self.pki), self.pki, scratch)
         self.configure(CONFIG["start"])
@@ -233,23 +234,45 @@ def istio_peers(mesh: Mesh) -> None:
     passed("the native proxy reads and writes Istio's preamble for TCP, and baggage over HBONE")
 
 
-def dashboards(mesh: Mesh) -> None:
-    if not ISTIO_DASHBOARDS.exists():
-        return print(f"skip Istio's dashboards: there is no {ISTIO_DASHBOARDS}")
-    # Envoy updates its histograms every 5 s, and a rate needs two values.
-    start = time.time()
-    while time.time() < start + 12:
-        mesh.call_all(lambda _: 1)
-        time.sleep(0.3)
+def our_dashboards(mesh: Mesh) -> list[Dashboard]:
+    """As the chart ships them."""
+    rendered = subprocess.run([mesh.binary, "manifest", "generate"], check=True, capture_output=True, text=True).stdout
+    [files] = [it["data"] for it in yaml.load_all(rendered, yaml.CSafeLoader) if it["metadata"]["name"] == "lateen-dashboards"]
+    for name, text in files.items():
+        (mesh.scratch / name).write_text(text)
+    choices = [
+        {"service": f"{SERVERS[it]}.svc.cluster.local", "namespace": "shop", "workload": it} for it in ["api-v1", "ledger"]
+    ]
+    return [Dashboard(mesh.scratch / name, mesh.prometheus, **chosen) for name in files for chosen in choices]
+
+
+def istios_dashboards(mesh: Mesh) -> list[Dashboard]:
     views = [Dashboard(ISTIO_DASHBOARDS / "istio-mesh-dashboard.gen.json", mesh.prometheus)]
     # Only stock Envoy itself can name it as the source of a TCP connection.
     for workload, reporters in [("api-v1", "destination"), ("ledger", "source|destination")]:
         choices = {"service": f"{SERVERS[workload]}.svc.cluster.local", "namespace": "shop", "workload": workload}
         for file in ["istio-service-dashboard.json", "istio-workload-dashboard.json"]:
             views.append(Dashboard(ISTIO_DASHBOARDS / file, mesh.prometheus, qrep=reporters, **choices))
-    blanks = [blank for view in views for blank in view.blanks(start, time.time())]
-    expect(not blanks and all(view.queries() for view in views), "no data for:\n" + "\n".join(blanks))
-    passed(f"all {sum(len(view.queries()) for view in views)} queries of Istio's dashboards have data, for either kind of proxy")
+    return views
+
+
+def dashboards(mesh: Mesh) -> None:
+    # Envoy updates its histograms every 5 s, and a rate needs two values.
+    start = time.time()
+    while time.time() < start + 12:
+        mesh.call_all(lambda _: 1)
+        # So that the control plane has something to report.
+        ports = [{"name": "tls", "number": 443, "protocol": "TLS"}]
+        entry = {"hosts": [f"at-{int(time.time()) // 4}.example.org"], "ports": ports}
+        mesh.configure(CONFIG["start"] | {"ServiceEntry shop/changing": entry})
+        time.sleep(0.3)
+    for whose, find in [("our", our_dashboards), ("Istio's", istios_dashboards)]:
+        if find is istios_dashboards and not ISTIO_DASHBOARDS.exists():
+            return print(f"skip Istio's dashboards: there is no {ISTIO_DASHBOARDS}")
+        views = find(mesh)
+        blanks = [blank for view in views for blank in view.blanks(start, time.time())]
+        expect(views and not blanks and all(view.queries() for view in views), "no data for:\n" + "\n".join(blanks))
+        passed(f"all {sum(len(view.queries()) for view in views)} queries of {whose} dashboards have data, for either proxy")
 
 
 def tap(mesh: Mesh) -> None:
