@@ -20,7 +20,9 @@ pub(crate) fn run(rounds: usize) -> Result<()> {
     for peer in PEERS.iter().cycle().take(rounds * PEERS.len()) {
         let mut script = command(root().join(SCRIPT));
         script.arg(peer).env("LATEEN", target().join("release/lateen")).env("ENVOY", test::envoy()?);
-        let line = script.read().with_context(|| format!("{SCRIPT} {peer} failed; run it alone to see why"))?;
+        // One refused connection fails a run, and should not cost all the rounds before it.
+        let line = script.read().or_else(|| script.read());
+        let line = line.with_context(|| format!("{SCRIPT} {peer} failed; run it alone to see why"))?;
         print!("{line}");
         for (label, value) in LABELS.iter().filter_map(|label| Some((label, figure(&line, label)?))) {
             samples.entry((peer, label)).or_default().push(value);
