@@ -103,7 +103,11 @@ fn python() -> Result<()> {
     }
     fs::create_dir_all(tools())?;
     command("python3").args(["-m", "venv"]).arg(&folder).run()?;
-    command(interpreter).args(["-m", "pip", "install", "--quiet", "--requirement", REQUIREMENTS[0]]).run()?;
+    let pip =
+        |arguments: &[&str]| command(&interpreter).args(["-m", "pip", "install", "--quiet"]).args(arguments).run();
+    pip(&["--requirement", REQUIREMENTS[0]])?;
+    // xds-protos has older copies of this package's files, and the last to be installed wins.
+    pip(&["--force-reinstall", "--no-deps", "--constraint", REQUIREMENTS[0], "opentelemetry-proto"])?;
     Ok(fs::write(record, wanted)?)
 }
 
