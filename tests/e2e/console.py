@@ -169,8 +169,8 @@ def crowded_graph(page: Page, url: str) -> None:
     graph["edges"] += [good | {"source": places[number // 3], "service": place} for number, place in enumerate(places[1:])]
     page.route("**/graph", lambda request: request.fulfill(json=graph))
     page.keyboard.press("1")
-    sees(page.get_by_text("These are the 24 of 1007 edges")).to_be_visible()
-    sees(page.locator(".edge.bad")).to_be_in_viewport()
+    sees(page.get_by_text(f"These are the 24 of {len(graph['edges'])} edges")).to_be_visible()
+    sees(page.locator(".edge.bad").first).to_be_in_viewport()
     picture(page, "crowded")
     page.keyboard.type("/app-77")
     sees(page.locator(".edge")).to_have_count(14)
