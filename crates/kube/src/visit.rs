@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta},
 };
-use lateen_api::ResourceId;
+use lateen_api::{ResourceId, kube::controller_above};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{Cluster, calls::promptly};
@@ -23,18 +23,13 @@ impl Cluster {
     pub async fn control_planes(&self, namespace: &str) -> Result<Vec<String>> {
         let pods = self.running(namespace, ListParams::default().labels(CONTROL_PLANES)).await?;
         ensure!(!pods.is_empty(), "no control plane of lateen runs in the namespace `{namespace}` at {}", self.address);
-        Ok(pods)
+        Ok(pods.into_iter().filter_map(|pod| pod.name).collect())
     }
 
     /// The pod of that name, or else those of the Deployment or other workload.
     pub async fn pods_of(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
-        let mut pods = self.running(namespace, ListParams::default().labels("service.istio.io/canonical-name")).await?;
-        let is_pod = pods.iter().any(|pod| pod == name);
-        // A pod's name is its workload's with an ordinal, or with one or two generated parts.
-        let is_of_workload = |pod: &str| {
-            pod.strip_prefix(name).is_some_and(|rest| rest.starts_with('-') && rest.matches('-').count() <= 2)
-        };
-        pods.retain(|pod| if is_pod { pod == name } else { is_of_workload(pod) });
+        let pods = self.running(namespace, ListParams::default().labels("service.istio.io/canonical-name")).await?;
+        let pods = named(&pods, name);
         ensure!(
             !pods.is_empty(),
             "there is no running pod or workload `{name}` with a proxy in the namespace `{namespace}`"
@@ -42,11 +37,11 @@ impl Cluster {
         Ok(pods)
     }
 
-    async fn running(&self, namespace: &str, which: ListParams) -> Result<Vec<String>> {
+    async fn running(&self, namespace: &str, which: ListParams) -> Result<Vec<ObjectMeta>> {
         let pods = Api::<Pod>::namespaced(self.client(), namespace);
         let found = promptly(pods.list_metadata(&which.fields("status.phase=Running"))).await;
         let found = found.with_context(|| format!("cannot list the pods of `{namespace}` at {}", self.address))?;
-        Ok(found.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()).map(ResourceExt::name_any).collect())
+        Ok(found.into_iter().map(|pod| pod.metadata).filter(|pod| pod.deletion_timestamp.is_none()).collect())
     }
 
     /// A connection to a pod's loopback, as `kubectl port-forward` makes. The API server checks the user's right to it.
@@ -88,5 +83,36 @@ impl Cluster {
         object.metadata.annotations.iter_mut().for_each(|all| drop(all.remove(LAST_APPLIED)));
         object.metadata.annotations.take_if(|all| all.is_empty());
         Ok(Some(serde_saphyr::to_string(&object)?))
+    }
+}
+
+fn named(pods: &[ObjectMeta], name: &str) -> Vec<String> {
+    if pods.iter().any(|pod| pod.name.as_deref() == Some(name)) {
+        return vec![name.into()];
+    }
+    pods.iter().filter(|pod| workload(pod) == Some(name)).filter_map(|pod| pod.name.clone()).collect()
+}
+
+fn workload(pod: &ObjectMeta) -> Option<&str> {
+    let controller = pod.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    let above =
+        controller_above(&controller.kind, &controller.name, |key| Some(pod.labels.as_ref()?.get(key)?.as_str()));
+    Some(above.map_or(&controller.name, |(_, _, name)| name))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_workload_has_its_own_pods_and_not_those_with_a_similar_name() {
+        let pods = [("web-7d9-x2", "ReplicaSet", "web-7d9"), ("web-cache-0", "StatefulSet", "web-cache")];
+        let pods = pods.map(|(name, kind, owner)| {
+            let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": owner, "uid": "", "controller": true});
+            let meta = json!({"name": name, "labels": {"pod-template-hash": "7d9"}, "ownerReferences": [owner]});
+            serde_json::from_value(meta).unwrap()
+        });
+        let found = ["web", "web-cache", "web-cache-0"].map(|name| super::named(&pods, name));
+        assert_eq!(found, [["web-7d9-x2"], ["web-cache-0"], ["web-cache-0"]]);
     }
 }
