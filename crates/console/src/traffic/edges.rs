@@ -22,7 +22,7 @@ pub struct Edge {
     /// In milliseconds.
     pub p50: Option<f64>,
     pub p99: Option<f64>,
-    /// The share of calls under mutual TLS. Only a server's proxy knows.
+    /// The share of calls under mutual TLS, as servers report it. A caller never reports plaintext.
     pub mutual_tls: Option<f64>,
     /// A pod at the source, as [`ServiceQuery`](crate::report::ServiceQuery) takes it.
     pub caller: Option<String>,

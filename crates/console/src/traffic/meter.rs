@@ -50,13 +50,12 @@ impl Meter {
     /// After a pause it reads twice, since a rate needs that.
     pub async fn traffic(&mut self, proxies: &BTreeMap<Caller, IpAddr>) -> Traffic {
         self.forget_if_idle();
-        while self.rounds.is_empty() || self.read_at.is_some_and(|then| then.elapsed() >= INTERVAL) {
-            sleep_until(self.read_at.map_or_else(Instant::now, |then| then + INTERVAL)).await;
-            let started = Instant::now();
-            self.take(read_all(proxies).await, started);
-            if !self.rounds.is_empty() {
-                break;
-            }
+        if self.read_at.is_none_or(|then| then.elapsed() >= INTERVAL) {
+            self.read(proxies).await;
+        }
+        if let Some(first) = self.read_at.filter(|_| self.rounds.is_empty()) {
+            sleep_until(first + INTERVAL).await;
+            self.read(proxies).await;
         }
         let unread = proxies.keys().filter(|proxy| !self.last.contains_key(proxy)).count();
         Traffic { rates: self.rates(), proxies: proxies.len(), unread }
@@ -66,6 +65,11 @@ impl Meter {
         if self.read_at.is_some_and(|then| then.elapsed() > Self::MEMORY) {
             *self = Self::default();
         }
+    }
+
+    async fn read(&mut self, proxies: &BTreeMap<Caller, IpAddr>) {
+        let started = Instant::now();
+        self.take(read_all(proxies).await, started);
     }
 
     fn take(&mut self, readings: BTreeMap<Caller, Counts>, now: Instant) {
