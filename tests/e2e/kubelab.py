@@ -91,6 +91,10 @@ def start_control(binary: Path, scratch: Path, *flags: str, log: str = "control.
     return process
 
 
+def leader() -> str:
+    return str(get("lease", "lateen-leader", "-n", "istio-system")["spec"].get("holderIdentity", ""))
+
+
 def mesh_root() -> str:
     """In base64, as a `caBundle` is."""
     name = ["configmap", "istio-ca-root-cert", "-n", "default"]

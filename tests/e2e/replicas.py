@@ -12,7 +12,7 @@ from pathlib import Path
 
 import kubelab
 from harness import expect, passed
-from kubelab import KUBE_LAB, ROOT, apply, attempt, eventually, get, kubectl, output, until
+from kubelab import KUBE_LAB, ROOT, apply, attempt, eventually, get, kubectl, leader, output, until
 from pki import Authority, key_pem
 from planes import schemaless_crds
 from world import Json, manifest
@@ -43,10 +43,6 @@ class Replicas:
     def stop_all(self) -> None:
         for name in list(self.running):
             self.stop(name)
-
-
-def leader() -> str:
-    return str(get("lease", "lateen-leader", "-n", "istio-system")["spec"].get("holderIdentity", ""))
 
 
 def root_in(namespace: str) -> str:

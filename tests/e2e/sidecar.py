@@ -16,7 +16,7 @@ import kubelab
 import shop
 from harness import expect, passed
 from injected import load_images
-from kubelab import PATIENCE, ROOT, apply, eventually, get, kubectl, output, until
+from kubelab import PATIENCE, ROOT, apply, eventually, get, kubectl, leader, output, until
 from pki import Authority
 from pod_app import Load, call
 from shop import CLIENTS, Client, Json, resource, rolled_out
@@ -173,10 +173,6 @@ def restart(namespace: str, *names: str) -> None:
     kubectl("rollout", "restart", "deployment", "-n", namespace, *names)
     rolled_out(namespace, *names)
     until("the old pods' end", lambda: not old & {pod["metadata"]["name"] for pod in get("pods", "-n", namespace)["items"]})
-
-
-def leader() -> str:
-    return str(get("lease", "lateen-leader", "-n", "istio-system")["spec"].get("holderIdentity", ""))
 
 
 def disruptions() -> None:
