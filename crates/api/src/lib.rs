@@ -23,7 +23,11 @@ mod time;
 mod tree;
 mod validate;
 
-pub use manifest::{Located, Manifests, Note, Scope, Skipped, locate, outline, parse, parse_in, parse_untyped};
+pub use decode::closest_matches;
+pub use manifest::{
+    Located, Manifests, Note, Scope, Skipped, Written, locate, outline, parse, parse_for_survey, parse_in,
+    parse_untyped,
+};
 pub use object::{Meta, Object};
 pub use problem::{FieldPath, Problem, Segment, Severity};
 pub use resource::{Kind, Resource, ResourceId};

@@ -47,6 +47,13 @@ macro_rules! kinds {
                 }
             }
 
+            /// This copies the object if it is shared.
+            pub fn meta_mut(&mut self) -> &mut Meta {
+                match self {
+                    $(Resource::$variant(object) => &mut Arc::make_mut(object).meta,)*
+                }
+            }
+
             pub fn problems(&self) -> &[Problem] {
                 match self {
                     $(Resource::$variant(object) => &object.problems,)*

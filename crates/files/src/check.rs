@@ -1,17 +1,21 @@
-//! Reading files once, for their reports.
+//! Reading files once, for their reports or their resources.
 
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
-use crate::Report;
+use crate::snapshot::Texts;
 use crate::store::Store;
 use crate::walk::{self, Found};
+use crate::{Definition, Error, FileText, Report, Snapshot};
 
 /// Reads files as [`Files`](crate::Files) does, but watches nothing and carries on after any error.
 #[derive(Default)]
 pub struct Check {
     store: Store,
     files: usize,
+    /// Kept only for a survey.
+    texts: Option<Texts>,
 }
 
 #[derive(Debug)]
@@ -24,6 +28,11 @@ pub struct Summary {
 }
 
 impl Check {
+    /// For [`Self::into_snapshot`]. A resource that names no namespace is in `namespace`.
+    pub fn for_survey(namespace: &str) -> Self {
+        Self { store: Store::for_survey(namespace), files: 0, texts: Some(Texts::new()) }
+    }
+
     /// Reads a file, or every manifest under a folder.
     pub fn path(&mut self, root: &Path) {
         let before = self.files;
@@ -46,9 +55,28 @@ impl Check {
         self.files += 1;
         match bytes {
             Ok(bytes) if bytes.is_empty() => self.store.report(Report::empty(path)),
-            Ok(bytes) => self.store.load(&path.into(), &bytes),
+            Ok(bytes) => {
+                let path = Arc::from(path);
+                self.store.load(&path, &bytes);
+                if let Some(texts) = &mut self.texts {
+                    texts.insert(path.clone(), Arc::new(FileText::new(path, bytes)));
+                }
+            }
             Err(error) => self.store.unreadable(&path.into(), &error),
         }
+    }
+
+    /// It fails if a file cannot be read or parsed, since that file may hold a rule that denies something.
+    pub fn into_snapshot(mut self) -> Result<Snapshot, Error> {
+        let reports = self.store.take_batch().unwrap_or_default().reports;
+        let (fatal, reports): (Vec<_>, _) = reports.into_iter().partition(|report| report.is_fatal);
+        if !fatal.is_empty() {
+            return Err(Error { reports: fatal });
+        }
+        let texts = self.texts.unwrap_or_default();
+        let with_text =
+            |(path, resource, written)| Some(Definition { resource, written, file: texts.get(&path)?.clone() });
+        Ok(Snapshot { definitions: self.store.into_written().filter_map(with_text).collect(), reports })
     }
 
     pub fn finish(mut self) -> Summary {

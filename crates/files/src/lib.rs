@@ -3,6 +3,7 @@
 mod check;
 mod loader;
 mod report;
+mod snapshot;
 mod store;
 mod walk;
 mod watches;
@@ -20,6 +21,7 @@ use loader::Loader;
 pub use report::Report;
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::fd::OwnedFd;
+pub use snapshot::{Definition, FileText, Snapshot};
 pub use walk::find_last;
 
 /// How long a resource stays after its text has gone, in case an editor is about to write it again, or it is on its

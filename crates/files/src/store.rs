@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use lateen_api::{Located, Manifests, Resource, ResourceId, Scope};
+use lateen_api::{Located, Manifests, Resource, ResourceId, Scope, Text, Written};
 
 use crate::report::Source;
 use crate::{Batch, Change, REMOVAL_DELAY, Report};
@@ -17,6 +17,7 @@ struct Definition {
     path: Arc<Path>,
     line: usize,
     resource: Resource,
+    written: Option<Box<Written>>,
 }
 
 #[derive(Default)]
@@ -29,6 +30,8 @@ struct File {
 #[derive(Default)]
 pub(crate) struct Store {
     scope: Scope,
+    /// If it reads for a survey, the namespace of the resources that name none.
+    survey: Option<Text>,
     files: BTreeMap<Arc<Path>, File>,
     broken: BTreeSet<Arc<Path>>,
     /// In the order of their paths. The last is in force, as after `kubectl apply`.
@@ -49,6 +52,16 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn new(scope: Scope) -> Self {
         Self { scope, ..Self::default() }
+    }
+
+    pub(crate) fn for_survey(namespace: &str) -> Self {
+        Self { survey: Some(namespace.into()), ..Self::default() }
+    }
+
+    /// The definitions in force that were read for a survey.
+    pub(crate) fn into_written(self) -> impl Iterator<Item = (Arc<Path>, Resource, Written)> {
+        let in_force = self.definitions.into_values().filter_map(|mut all| all.pop());
+        in_force.filter_map(|it| Some((it.path, it.resource, *it.written?)))
     }
 
     pub(crate) fn report(&mut self, report: Report) {
@@ -77,7 +90,11 @@ impl Store {
         }
         let source = Source::new(path, bytes);
         let earlier = self.reports.len();
-        match lateen_api::parse_in(self.scope, bytes) {
+        let parsed = match &self.survey {
+            Some(namespace) => lateen_api::parse_for_survey(bytes, namespace),
+            None => lateen_api::parse_in(self.scope, bytes),
+        };
+        match parsed {
             Ok(manifests) => self.accept(path, &source, manifests),
             Err(notes) => self.keep(path, notes.iter().map(|note| source.unparsable(note)).collect()),
         }
@@ -142,14 +159,14 @@ impl Store {
     }
 
     fn define(&mut self, id: ResourceId, path: &Arc<Path>, source: &Source<'_>, located: Located, is_repeated: bool) {
-        let Located { mut resource, span, problem_spans } = located;
+        let Located { mut resource, span, problem_spans, written } = located;
         self.touch(&id);
         let definitions = self.definitions.entry(id.clone()).or_default();
         let previous = definitions.iter().find(|other| other.path == *path && other.resource == resource);
         if let Some(previous) = previous {
             // Whoever got it shares the allocation.
             resource = previous.resource.clone();
-        } else {
+        } else if self.survey.is_none() {
             let problems = resource.problems().iter().zip(problem_spans);
             self.reports.extend(problems.map(|(problem, span)| source.problem(&id, problem, span)));
         }
@@ -162,7 +179,7 @@ impl Store {
         }
         let position = definitions.partition_point(|other| other.path <= *path);
         definitions.reserve_exact(1);
-        definitions.insert(position, Definition { path: path.clone(), line: source.line(span), resource });
+        definitions.insert(position, Definition { path: path.clone(), line: source.line(span), resource, written });
     }
 
     fn let_go(&mut self, path: &Arc<Path>, ids: Vec<ResourceId>) {

@@ -11,6 +11,7 @@ mod known;
 mod object;
 mod revision;
 mod rights;
+mod snapshot;
 mod tokens;
 mod visit;
 mod watch;
@@ -32,6 +33,7 @@ pub use duties::{Duties, Progress, Replica};
 pub use known::{Known, Setting};
 pub use object::Record;
 pub use revision::Revision;
+pub use snapshot::Snapshot;
 
 /// A resource's new content, or its removal.
 pub struct Update {

@@ -105,6 +105,13 @@ impl Object {
         self.fields.extend(to_raw_value(value).map(|value| (field.into(), value)));
     }
 
+    /// As JSON. The items of a list of a built-in kind do not say what they are.
+    pub(crate) fn into_manifest(mut self, api_version: &str, kind: &str) -> serde_json::Result<Vec<u8>> {
+        self.set("apiVersion", api_version);
+        self.set("kind", kind);
+        serde_json::to_vec(&self.fields)
+    }
+
     /// `None` for one that a mesh has no use for, such as most ConfigMaps.
     pub(crate) fn read(mut self, of: Type) -> Result<Option<Resource>, String> {
         if of.kind != Kind::Pod {

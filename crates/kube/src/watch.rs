@@ -22,7 +22,7 @@ use crate::{
 /// An API server that is starting may deny that a kind exists, so one such answer removes nothing.
 const ABSENCES: u32 = 4;
 /// These are large, or many, and never a certificate.
-const USEFUL_SECRETS: &str = "type!=helm.sh/release.v1,type!=kubernetes.io/service-account-token";
+pub(crate) const USEFUL_SECRETS: &str = "type!=helm.sh/release.v1,type!=kubernetes.io/service-account-token";
 
 /// Each watch gives one `Listed` or `NotInstalled`, after the changes of its first list.
 pub(crate) enum News {

@@ -9,6 +9,7 @@ mod inject;
 mod install;
 mod observe;
 mod proxy;
+mod source;
 mod terminal;
 mod up;
 mod validate;

@@ -97,7 +97,7 @@ async fn serve(
     let network = Network::start(host.clone()).await?;
     let mut supervisor = Supervisor::start(options, machine, network, manifests).await?;
     let dashboard = dashboard::start(host).await?;
-    status::serve(socket, supervisor.status(), dashboard)?;
+    status::serve(socket, supervisor.status(), dashboard, &options.paths)?;
     let outcome = tokio::select! {
         failure = supervisor.run(edits) => failure,
         _ = signals.next() => {

@@ -24,4 +24,4 @@ pub use enter::{exec, join_pod};
 pub use launch::up;
 pub use options::{ExecOptions, Options, ProxyKind};
 pub use parts::{PARTS, Part};
-pub use status::DEFAULT_MESH;
+pub use status::{DEFAULT_MESH, manifests_of};

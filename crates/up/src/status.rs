@@ -1,8 +1,10 @@
 //! How other commands find a running mesh: it tells its state to whoever connects to its socket.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -29,6 +31,9 @@ pub(crate) struct Status {
     /// The addresses on the host, as URLs.
     pub(crate) gateways: Vec<String>,
     pub(crate) dashboard: Option<std::net::SocketAddr>,
+    /// The files and folders that it runs, as absolute paths.
+    #[serde(default)]
+    pub(crate) manifests: Vec<OsString>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,11 +63,18 @@ pub(crate) fn serve(
     listener: UnixListener,
     status: watch::Receiver<Status>,
     dashboard: std::net::SocketAddr,
+    manifests: &[PathBuf],
 ) -> io::Result<()> {
+    let manifests = manifests.iter().map(|path| Ok(std::path::absolute(path)?.into()));
+    let manifests = manifests.collect::<io::Result<Vec<OsString>>>()?;
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
     let answer = move |(mut client, _): (tokio::net::UnixStream, _)| {
-        let json = serde_json::to_vec(&Status { dashboard: Some(dashboard), ..status.borrow().clone() });
+        let json = serde_json::to_vec(&Status {
+            dashboard: Some(dashboard),
+            manifests: manifests.clone(),
+            ..status.borrow().clone()
+        });
         async move {
             if client.peer_cred()?.uid() != geteuid().as_raw() {
                 return Ok(());
@@ -72,6 +84,11 @@ pub(crate) fn serve(
     };
     tokio::spawn(async move { accept_each(|| listener.accept(), answer).await });
     Ok(())
+}
+
+/// The files and folders that a running mesh was started with.
+pub fn manifests_of(mesh: &str) -> Result<Vec<PathBuf>> {
+    Ok(Status::ask(mesh)?.manifests.into_iter().map(PathBuf::from).collect())
 }
 
 impl Status {

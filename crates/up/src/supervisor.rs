@@ -214,6 +214,7 @@ impl Supervisor {
         }
         self.status.send_replace(Status {
             dashboard: None,
+            manifests: Vec::new(),
             is_ready,
             has_user_namespace: self.machine.privileges == Privileges::Namespaced,
             pods: pods.collect(),

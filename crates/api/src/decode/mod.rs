@@ -158,12 +158,25 @@ impl Decoder {
     }
 }
 
-/// The name in `known` that `written` is most likely a misspelling of.
+/// The names in `known` that `written` may be a misspelling of: at most three, the likeliest first.
+pub fn closest_matches<T: AsRef<str>>(written: &str, known: impl IntoIterator<Item = T>) -> Vec<T> {
+    const MAX_MATCHES: usize = 3;
+    const MAX_WRITTEN_BYTES: usize = 320;
+    if written.len() > MAX_WRITTEN_BYTES {
+        return Vec::new();
+    }
+    let written = written.to_lowercase();
+    let letters = written.chars().count();
+    let limit = letters.max(3) / 3;
+    let measured = known.into_iter().filter(|name| name.as_ref().chars().count().abs_diff(letters) <= limit);
+    let measured = measured.map(|name| (strsim::osa_distance(&written, &name.as_ref().to_lowercase()), name));
+    let mut near: Vec<_> = measured.filter(|(distance, _)| *distance <= limit).collect();
+    near.sort_by_key(|(distance, _)| *distance);
+    near.into_iter().map(|(_, name)| name).take(MAX_MATCHES).collect()
+}
+
 pub(crate) fn closest<'a>(written: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
-    let written = Some(written).filter(|written| written.len() <= 64)?.to_lowercase();
-    let distances = known.iter().map(|name| (strsim::osa_distance(&written, &name.as_ref().to_lowercase()), name));
-    let (distance, name) = distances.min_by_key(|(distance, _)| *distance)?;
-    (distance <= written.chars().count().max(3) / 3).then(|| name.as_ref())
+    closest_matches(written, known.iter().map(AsRef::as_ref)).first().copied()
 }
 
 /// Help for a name that is not among `known`.

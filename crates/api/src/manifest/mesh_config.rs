@@ -47,7 +47,11 @@ pub(super) fn read(node: &Node, file: &str) -> Result<Located, Vec<Note>> {
     let notes: Vec<_> = errors
         .map(|(error, span)| Note::new(*span, format!("{}: {}", error.path, error.message), error.help.clone()))
         .collect();
-    if notes.is_empty() { Ok(Located { resource, span: name_span(node), problem_spans }) } else { Err(notes) }
+    if notes.is_empty() {
+        Ok(Located { resource, span: name_span(node), problem_spans, written: None })
+    } else {
+        Err(notes)
+    }
 }
 
 /// For settings that [`read`] has accepted.

@@ -7,11 +7,13 @@ mod identify;
 mod mesh_config;
 mod object;
 mod position;
+mod survey;
 mod workload;
 mod yaml;
 
 use identify::{Identity, identify};
 pub use mesh_config::parse_untyped;
+pub use survey::{Written, parse_for_survey};
 use yaml::Documents;
 
 use crate::limits::MAX_FILE_BYTES;
@@ -47,6 +49,8 @@ pub struct Located {
     pub span: Span,
     /// One for each of its problems.
     pub problem_spans: Vec<Span>,
+    /// Only from [`parse_for_survey`].
+    pub written: Option<Box<Written>>,
 }
 
 /// A document of a kind that a mesh does not read.
@@ -112,10 +116,22 @@ pub fn locate(bytes: &[u8], id: &ResourceId, path: &FieldPath) -> Option<Span> {
 
 /// Where a whole resource is written, and where the field that displays as `field` is.
 pub fn outline(bytes: &[u8], id: &ResourceId, field: &str) -> Option<(Span, Span)> {
-    let steps = field.split(['.', '[']).map(|step| step.trim_end_matches(']').trim_matches('"'));
-    let path: Vec<_> =
-        steps.map(|step| step.parse().map_or_else(|_| Segment::Key(step.into()), Segment::Index)).collect();
+    let path = segments(field);
     within(bytes, id, |node| (node.span, position::Finder::default().find(node, &path)))
+}
+
+/// Reads a displayed [`FieldPath`] back. A key in quotes may hold dots.
+fn segments(field: &str) -> Vec<Segment> {
+    let mut path = Vec::new();
+    for (position, part) in field.split('"').enumerate() {
+        if position % 2 == 1 {
+            path.push(Segment::Key(part.into()));
+        } else {
+            let steps = part.split(['.', '[', ']']).filter(|step| !step.is_empty());
+            path.extend(steps.map(|step| step.parse().map_or_else(|_| Segment::Key(step.into()), Segment::Index)));
+        }
+    }
+    path
 }
 
 fn within<T>(bytes: &[u8], id: &ResourceId, look: impl Fn(&Node) -> T) -> Option<T> {

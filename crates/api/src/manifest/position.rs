@@ -10,7 +10,7 @@ use crate::{FieldPath, Resource, Segment, Span};
 pub(super) fn locate_problems(resource: Resource, node: &Node) -> Located {
     let mut finder = Finder::default();
     let problem_spans = resource.problems().iter().map(|problem| finder.find(node, problem.path.segments())).collect();
-    Located { span: name_span(node), problem_spans, resource }
+    Located { span: name_span(node), problem_spans, resource, written: None }
 }
 
 pub(super) fn name_span(node: &Node) -> Span {
