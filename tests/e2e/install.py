@@ -42,6 +42,8 @@ def everything() -> dict[str, Any]:
     """Each object in the cluster, by name, but for those that Kubernetes makes on its own account."""
     kinds = set(kubectl("api-resources", "--verbs=list,delete", "-o", "name").split()) - {"events", "events.events.k8s.io"}
     items = get(",".join(sorted(kinds)), "-A")["items"]
+    # A kubelet makes its Lease some seconds after it is ready.
+    items = [it for it in items if it["metadata"].get("namespace") != "kube-node-lease"]
     return {f"{it['kind']} {it['metadata'].get('namespace', '')}/{it['metadata']['name']}": it for it in items}
 
 
