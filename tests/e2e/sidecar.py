@@ -175,10 +175,32 @@ def restart(namespace: str, *names: str) -> None:
     until("the old pods' end", lambda: not old & {pod["metadata"]["name"] for pod in get("pods", "-n", namespace)["items"]})
 
 
+def delete_unannounced(name: str) -> None:
+    """Callers keep a Service's dying pods while it publishes those that are not ready."""
+
+    def publish(on: bool) -> None:
+        kubectl("patch", "service", "api", "-n", "shop", "-p", json.dumps({"spec": {"publishNotReadyAddresses": on}}))
+
+    def pods() -> list[Json]:
+        return list(get("pods", "-n", "shop", "-l", f"name={name}")["items"])
+
+    kubectl("scale", "deployment", name, "-n", "shop", "--replicas=2")
+    rolled_out("shop", name)
+    publish(True)
+    kubectl("scale", "deployment", name, "-n", "shop", "--replicas=1")
+    until("the pod's deletion", lambda: any("deletionTimestamp" in pod["metadata"] for pod in pods()))
+    time.sleep(1)
+    publish(False)
+    until("the pod's end", lambda: len(pods()) == 1)
+
+
 def disruptions() -> None:
     with no_request_fails("rolling restarts of the application"):
         for _ in range(2):
             restart("shop", "api-v1", "api-v2")
+    with no_request_fails("the end of pods whose callers hear of it late"):
+        for name in ["api-v1", "api-v2"]:
+            delete_unannounced(name)
     with no_request_fails("the deletion of the leading control-plane pod"):
         old = leader()
         kubectl("delete", "pod", old, "-n", "istio-system")

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 pub const VARIABLE: &str = "ISTIO_KUBE_APP_PROBERS";
 
+/// The agent answers here once the workload's callers have left.
+pub const QUIET_PATH: &str = "/app-lifecycle/quiet";
+
 /// By the path at which each is asked for.
 pub type Probes = BTreeMap<String, Probe>;
 

@@ -12,7 +12,7 @@ use crate::pod::{Named, Pod, add_if_absent};
 use crate::proxy::{Placement, Program, Proxy};
 use crate::record::{self, AUTO_IMAGE, Record};
 use crate::templates::{self, Choice, Template};
-use crate::{Caller, Injector, Refusal, Surroundings, decision, environment, grpc, metrics, probes};
+use crate::{Caller, Injector, Refusal, Surroundings, decision, environment, grpc, metrics, probes, stopping};
 
 const REWRITE_PROBES: &str = "sidecar.istio.io/rewriteAppHTTPProbers";
 
@@ -137,9 +137,14 @@ impl Injection<'_> {
             self.pod.metadata.labels.entry("networking.istio.io/tunnel".into()).or_insert("http".into());
         }
         let rewrites = self.annotations.switch(REWRITE_PROBES)?;
+        let rewrites = rewrites.unwrap_or(values.sidecar_injector_webhook.rewrite_app_http_probe);
+        let holds = self.annotations.switch(stopping::ANNOTATION)?.unwrap_or(rewrites);
         let Some(port) = proxy.status_port() else { return Ok(()) };
-        if proxy.captures() && rewrites.unwrap_or(values.sidecar_injector_webhook.rewrite_app_http_probe) {
+        if proxy.captures() && rewrites {
             probes::rewrite(self.pod, container, port, proxy.placement == Placement::Init);
+        }
+        if proxy.captures() && holds {
+            stopping::hold(self.pod, port);
         }
         metrics::merge(self.pod, container, &mut self.annotations, port, mesh.settings.enable_prometheus_merge)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::container::{INIT, PROXY, to_json};
 use crate::pod::{Named, Pod, nullable};
-use crate::{Refusal, metrics, probes};
+use crate::{Refusal, metrics, probes, stopping};
 
 pub(crate) const STATUS: &str = "sidecar.istio.io/status";
 pub(crate) const OVERRIDES: &str = "proxy.istio.io/overrides";
@@ -91,6 +91,7 @@ pub(crate) fn undo(pod: &mut Pod) -> Result<Undone, Refusal> {
         if let Some(proxy) = pod.take_container(name).filter(|_| name == PROXY) {
             probes::restore(pod, &proxy);
             metrics::restore(pod, &proxy);
+            stopping::release(pod);
         }
         let mut written = overrides.containers.iter().chain(&overrides.init_containers);
         let list = if name == PROXY { &mut pod.spec.containers } else { &mut pod.spec.init_containers };

@@ -83,6 +83,7 @@ struct Shared {
     admission: AtomicU64,
     /// Wakes every connection, so it is left alone by changes to routes and endpoints.
     admission_changed: watch::Sender<()>,
+    arrivals: AtomicU64,
     demand: Demand,
     sockets: listen::Sockets,
     files: tls::Files,
@@ -117,6 +118,7 @@ impl Proxy {
             config: watch::Sender::default(),
             admission: AtomicU64::default(),
             admission_changed: watch::Sender::default(),
+            arrivals: AtomicU64::default(),
             demand: Demand::default(),
             files: tls::Files::default(),
             resolver: upstream::Resolver::default(),
@@ -170,6 +172,11 @@ impl Proxy {
 
     pub fn open_connections(&self) -> usize {
         self.0.sockets.open_connections()
+    }
+
+    /// How many requests and connections have come for a sidecar's application.
+    pub fn arrivals(&self) -> u64 {
+        self.0.arrivals.load(Ordering::Relaxed)
     }
 
     /// What is loaded, by name, without the index and the credentials.

@@ -48,6 +48,18 @@ fn nothing_waits_for_an_agent_that_is_not_there() {
 }
 
 #[test]
+fn a_container_without_a_hook_is_stopped_after_its_callers_have_left() {
+    let case = || probed().container("{name: plain}").container("{name: other, lifecycle: {postStart: {sleep: {}}}}");
+    let (held, hook) = (case().injected(), yaml("{httpGet: {path: /app-lifecycle/quiet, port: 15020}}"));
+    let hooks = ["app", "log", "plain", "other"].map(|name| held.container(name)["lifecycle"]["preStop"] == hook);
+    assert_eq!(hooks, [false, false, true, true]);
+
+    let released = held.again().annotated("lateen.mesh/stop-after-callers", "false").injected();
+    assert_eq!(*released.container("plain"), yaml("{name: plain}"));
+    assert_eq!(released.container("other")["lifecycle"], yaml("{postStart: {sleep: {}}}"));
+}
+
+#[test]
 fn prometheus_is_sent_to_the_agent_and_the_agent_to_the_application() {
     let injected = Case::new().annotated("prometheus.io/port", "9090").annotated("prometheus_io_path", "/m").injected();
     assert_eq!(yaml(injected.variable(SCRAPE).unwrap()), json!({"scrape": "", "port": "9090", "path": "/m"}));

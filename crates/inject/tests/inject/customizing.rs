@@ -55,7 +55,9 @@ fn patches_go_over_the_template_and_under_the_pod_s_override() {
     assert_eq!(injected.proxy()["resources"]["requests"], yaml("{cpu: 5m, memory: 1Mi}"));
     assert!(injected.proxy().get("startupProbe").is_none());
     assert!(injected.arguments("istio-proxy").ends_with("--log-level=debug"));
-    assert_eq!(*injected.container("app"), yaml("{name: app, image: app, env: [{name: MESH, value: 'on'}]}"));
+    let hook = "lifecycle: {preStop: {httpGet: {path: /app-lifecycle/quiet, port: 15020}}}";
+    let expected = format!("{{name: app, image: app, env: [{{name: MESH, value: 'on'}}], {hook}}}");
+    assert_eq!(*injected.container("app"), yaml(&expected));
     assert_eq!(*injected.volume("istio-data"), yaml("{name: istio-data, hostPath: {path: /data}}"));
     let plain = Case::new().values(values).annotated("inject.istio.io/templates", "sidecar, sidecar").injected();
     assert_eq!(plain.layout(), "istio-init istio-proxy | app");

@@ -8,13 +8,13 @@ mod trouble;
 
 use std::{
     net::SocketAddr,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{Instant, SystemTime},
 };
 
 use ::http::{HeaderMap, StatusCode};
 pub(crate) use format::Format;
-use lateen_model::Route;
+use lateen_model::{Direction, Route};
 pub(crate) use trouble::{Flags, Reason, Trouble};
 
 use crate::{
@@ -78,6 +78,9 @@ impl Record {
     }
 
     pub(crate) fn under(entry: Entry, session: Arc<Session>) -> Self {
+        if entry.gate.listener.direction == Direction::Inbound {
+            session.shared.arrivals.fetch_add(1, Ordering::Relaxed);
+        }
         Self {
             remote: session.caller.remote,
             caller: session.caller.introduced.clone(),

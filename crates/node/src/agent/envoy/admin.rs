@@ -17,6 +17,14 @@ pub(crate) async fn check_ready(settings: &Settings) -> Result<()> {
     call(settings, Method::GET, "/ready").await.map(drop)
 }
 
+/// How many requests and connections have come for a sidecar's application.
+pub(crate) async fn arrivals(settings: &Settings) -> Result<u64> {
+    let stats = call(settings, Method::GET, "/stats?usedonly&filter=downstream_(rq|cx)_total$").await?;
+    let counts = stats.lines().filter_map(|line| line.rsplit_once(": "));
+    let inbound = counts.filter(|(name, _)| name.starts_with("http.inbound_") || name.contains("_15006."));
+    Ok(inbound.filter_map(|(_, count)| count.parse().ok()).fold(0, u64::wrapping_add))
+}
+
 /// Asks clients to go elsewhere. A sidecar's application may still call out while it finishes.
 pub(crate) async fn drain(settings: &Settings) -> Result<()> {
     let scope = if settings.role == Role::Sidecar { "&inboundonly" } else { "" };

@@ -21,8 +21,9 @@ const STATISTICS: [(&str, &[&str], &str); 3] = [
         "Prefixes",
     ),
     ("suffix", &["rbac.allowed", "rbac.denied", "shadow_allowed", "shadow_denied", "downstream_cx_active"], "Suffixes"),
-    ("safe_regex", &[r"vhost\..*\.route\..*"], "Regexps"),
+    ("safe_regex", &[r"vhost\..*\.route\..*", ARRIVALS], "Regexps"),
 ];
+const ARRIVALS: &str = r"http\.inbound_.*\.downstream_rq_total|listener\..*_15006\.downstream_cx_total";
 
 pub(super) fn build(settings: &Settings) -> Value {
     let loopback = settings.pod.loopback();

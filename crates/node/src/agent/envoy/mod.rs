@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
 use tokio::process::{Child, Command};
 
-pub(super) use admin::{check_ready, drain, drain_and_wait};
+pub(super) use admin::{arrivals, check_ready, drain, drain_and_wait};
 
 use super::{Settings, files};
 

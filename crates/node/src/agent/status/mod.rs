@@ -4,6 +4,7 @@ mod client;
 mod metrics;
 mod page;
 mod probes;
+mod quiet;
 
 use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -16,7 +17,7 @@ use http_body_util::Either;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use lateen_handoff::scrape::MERGED_PATH;
+use lateen_handoff::{probes::QUIET_PATH, scrape::MERGED_PATH};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
@@ -126,6 +127,10 @@ async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) ->
             empty(StatusCode::OK)
         }
         "/drain" => verdict(drain(agent).await.map(|()| StatusCode::OK), StatusCode::INTERNAL_SERVER_ERROR),
+        QUIET_PATH => {
+            quiet::wait(agent).await;
+            empty(StatusCode::OK)
+        }
         path => match agent.settings.probes.get(path) {
             Some(probe) => verdict(
                 probes::run(probe, agent.settings.pod.ip, &request.headers).await,
