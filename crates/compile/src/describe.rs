@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
-use lateen_model::{Handler, Origin, Route, ServiceKey, TcpForward, Text, Upstream, UpstreamId, access::Access};
+use lateen_model::{
+    Address, Handler, Origin, Route, ServiceKey, TcpForward, Text, Upstream, UpstreamId, access::Access,
+};
 
 use crate::{
     Cx, HostPlan, MutualTls, Proxy, Role, Surface,
@@ -22,6 +24,15 @@ pub struct Outline {
     pub workloads: usize,
     pub ready: usize,
     pub origin: Origin,
+}
+
+/// One address behind one of a service's ports.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Backend {
+    pub port: u16,
+    pub address: Address,
+    pub target: u16,
+    pub ready: bool,
 }
 
 /// How one proxy calls a service.
@@ -59,6 +70,14 @@ fn at_home(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
 
 fn members_of(cx: &Cx, service: &Service) -> Vec<Member> {
     service.sources.iter().flat_map(|source| cx.get(members, source).to_vec()).collect()
+}
+
+pub fn backends(cx: &Cx, key: &ServiceKey) -> Vec<Backend> {
+    let all = at_home(cx, key).map(|service| members_of(cx, &service)).unwrap_or_default();
+    let each = all.into_iter().flat_map(|Member { port, target, addresses, ready, .. }| {
+        addresses.into_iter().map(move |address| Backend { port, address, target, ready })
+    });
+    each.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn outline_of(cx: &Cx, service: &Service) -> Outline {

@@ -6,6 +6,7 @@
 //!
 //! Nothing here changes anything, and nothing is measured while nobody looks.
 
+pub mod debug;
 mod mesh;
 pub mod report;
 mod server;

@@ -3,6 +3,7 @@
 //! There is no debounce: a message is acted on at once, and whatever arrives meanwhile is the next batch.
 
 mod reports;
+mod streams;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,7 +20,8 @@ use lateen_compile::{Account, Change, Claims, Finding, KeyWant, Refusal};
 use lateen_files::{self as files, Batch};
 use lateen_kube::Update;
 use lateen_model::Text;
-use lateen_xds::{Code, Event, Feed, StreamId, Table, View};
+use lateen_xds::{Code, Event, Feed, ResourceType, StreamId, Table, View};
+pub(crate) use streams::Connection;
 
 use crate::{Mesh, Outcome, claims, keys::Keys, ledger::Ledger, metrics::Metrics, reviews::Reviews};
 
@@ -44,6 +46,11 @@ struct Stream {
     address: IpAddr,
     /// Why it has rejected an update, since its view last changed.
     rejection: Option<String>,
+    /// Why it last rejected each type.
+    complaints: BTreeMap<ResourceType, String>,
+    /// The release of Istio that it says it stands for.
+    version: Text,
+    opened: jiff::Timestamp,
     view: Option<View>,
     /// Of its latest demand.
     serial: u64,
@@ -168,8 +175,18 @@ impl Driver {
                     }
                     let (claims, address) = (Arc::new(claims), peer.address.ip().to_canonical());
                     self.mesh.connect(stream, claims.clone());
-                    let opened =
-                        Stream { feed, node_id: node.id, claims, address, rejection: None, view: None, serial: 0 };
+                    let opened = Stream {
+                        feed,
+                        version: crate::node::version(&node),
+                        node_id: node.id,
+                        claims,
+                        address,
+                        rejection: None,
+                        complaints: BTreeMap::new(),
+                        opened: jiff::Timestamp::now(),
+                        view: None,
+                        serial: 0,
+                    };
                     self.streams.insert(stream, opened);
                 }
                 Err(reason) => self.refuse(&feed, &node.id, Code::InvalidArgument, &reason),
@@ -185,6 +202,7 @@ impl Driver {
                 let Some(stream) = self.streams.get_mut(&stream) else { return };
                 tracing::warn!(node = ?stream.node_id, ?message, "a proxy has rejected its {}", kind.short_name());
                 stream.rejection = Some(format!("{}: {message}", kind.short_name()));
+                stream.complaints.insert(kind, message);
             }
             Event::Closed { stream } => drop(self.disconnect(stream)),
         }

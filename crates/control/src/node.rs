@@ -74,6 +74,12 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
     })
 }
 
+pub(crate) fn version(node: &Node) -> Text {
+    const MAX_BYTES: usize = 64;
+    let version = node.metadata.fields.get("ISTIO_VERSION").and_then(string).unwrap_or_default();
+    version[..version.floor_char_boundary(MAX_BYTES)].into()
+}
+
 fn string(value: &Value) -> Option<&str> {
     match &value.kind {
         Some(Kind::StringValue(text)) => Some(text),

@@ -1,6 +1,10 @@
 //! Starting and stopping the control plane.
 
-use std::{net::SocketAddr, sync::mpsc, thread};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use anyhow::{Context, anyhow};
 use lateen_api::Resource;
@@ -20,6 +24,7 @@ use crate::{
     Args, Mesh,
     admin::Admin,
     cluster::Synced,
+    debug::Debug,
     driver::{ClusterWork, Driver, Message, log_reports},
     inspect::Inspector,
     keys::Keys,
@@ -101,6 +106,9 @@ impl ControlPlane {
         let sender = messages.clone();
         let xds =
             ca.attach(Server::new(&mut registry, move |event| drop(sender.send(Message::Stream(Box::new(event))))));
+        let inspector = Arc::new(Inspector::new(messages.clone(), &args.config));
+        let debug = Arc::new(Debug::new(inspector.clone(), args));
+        let xds = xds.with_debugger(debug.clone());
         let mut background = JoinSet::new();
         background.spawn(forward_trust_bundle(ca.trust_bundle(), messages.clone()));
 
@@ -119,8 +127,7 @@ impl ControlPlane {
             let mut stopping = stopping.clone();
             ports.spawn(xds.clone().serve(listener, tls, async move { drop(stopping.changed().await) }));
         }
-        let inspector = Inspector::new(messages.clone(), &args.config);
-        background.spawn(Admin { registry, ca: ca.clone(), xds, inspector }.serve(monitoring));
+        background.spawn(Admin { registry, ca: ca.clone(), xds, inspector, debug }.serve(monitoring));
         let Addresses { secure, plaintext, monitoring } = addresses;
         tracing::info!(%secure, %plaintext, %monitoring, "serving {count} resources");
         Ok(Self {

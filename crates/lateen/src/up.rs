@@ -3,13 +3,13 @@
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
 
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{filter::LevelFilter, layer::SubscriberExt, util::SubscriberInitExt};
 
 pub(crate) fn run(options: &lateen_up::Options) -> ExitCode {
     // The control plane's findings, among the lines about pods.
-    let filter = EnvFilter::try_from_env("LATEEN_LOG").unwrap_or_else(|_| EnvFilter::new("warn"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).without_time();
-    log.with_ansi(stderr().is_terminal()).with_target(false).init();
+    let filter = lateen_control::log_filter(LevelFilter::WARN);
+    let log = tracing_subscriber::fmt::layer().with_writer(stderr).without_time().with_target(false);
+    tracing_subscriber::registry().with(filter).with(log.with_ansi(stderr().is_terminal())).init();
     conclude(lateen_up::up(options))
 }
 

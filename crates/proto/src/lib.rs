@@ -1,5 +1,6 @@
 //! The messages of the discovery protocol, written by `cargo xtask codegen`. Envoy's configuration is not here.
 
+pub mod admin;
 pub mod ext_authz;
 pub mod istio;
 pub mod otlp;

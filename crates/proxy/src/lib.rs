@@ -36,7 +36,7 @@ use std::{
     time::Duration,
 };
 
-pub use config::Update;
+pub use config::{Certificates, Update};
 use config::{Config, Demand, Store};
 use lateen_model::{Text, native::Piece};
 use record::Trouble;

@@ -9,6 +9,7 @@ mod control;
 mod dashboard;
 mod demo;
 mod enter;
+mod forward;
 mod launch;
 mod network;
 mod options;
@@ -21,6 +22,7 @@ mod system;
 
 pub use dashboard::dashboard_of;
 pub use enter::{exec, join_pod};
+pub use forward::{Destination, PodEntry, forward, pods_of};
 pub use launch::up;
 pub use options::{ExecOptions, Options, ProxyKind};
 pub use parts::{PARTS, Part};

@@ -1,7 +1,7 @@
-//! How other commands find a running mesh: it tells its state to whoever connects to its socket.
+//! How other commands find a running mesh: it tells its state, in one line, to whoever connects to its socket.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufRead, ErrorKind};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::PathBuf;
@@ -70,16 +70,14 @@ pub(crate) fn serve(
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
     let answer = move |(mut client, _): (tokio::net::UnixStream, _)| {
-        let json = serde_json::to_vec(&Status {
-            dashboard: Some(dashboard),
-            manifests: manifests.clone(),
-            ..status.borrow().clone()
-        });
+        let status = Status { dashboard: Some(dashboard), manifests: manifests.clone(), ..status.borrow().clone() };
         async move {
             if client.peer_cred()?.uid() != geteuid().as_raw() {
                 return Ok(());
             }
-            tokio::time::timeout(ANSWER_TIMEOUT, client.write_all(&json?)).await?
+            let line = serde_json::to_string(&status)? + "\n";
+            tokio::time::timeout(ANSWER_TIMEOUT, client.write_all(line.as_bytes())).await??;
+            crate::forward::serve(client, &status).await
         }
     };
     tokio::spawn(async move { accept_each(|| listener.accept(), answer).await });
@@ -105,13 +103,17 @@ impl Status {
     }
 
     pub(crate) fn ask(mesh: &str) -> Result<Self> {
+        Ok(Self::connect(mesh)?.0)
+    }
+
+    pub(crate) fn connect(mesh: &str) -> Result<(Self, UnixStream)> {
         let help = "start it with `lateen up DIR`, as the same user";
         let socket = UnixStream::connect_addr(&address(mesh)?)
             .map_err(|_| anyhow!("the mesh `{mesh}` is not running\n  = help: {help}"))?;
         // Anyone can take any abstract name.
         ensure!(socket_peercred(&socket)?.uid == geteuid(), "another user holds the socket of the mesh `{mesh}`");
         socket.set_read_timeout(Some(ANSWER_TIMEOUT))?;
-        serde_json::from_reader(io::BufReader::new(socket))
-            .with_context(|| format!("the mesh `{mesh}` does not answer"))
+        let line = io::BufReader::new(&socket).lines().next().and_then(Result::ok).unwrap_or_default();
+        Ok((serde_json::from_str(&line).with_context(|| format!("the mesh `{mesh}` does not answer"))?, socket))
     }
 }

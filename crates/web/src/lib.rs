@@ -3,5 +3,5 @@
 mod client;
 mod server;
 
-pub use client::{fetch, open};
+pub use client::{Refusal, call, fetch, open};
 pub use server::{JSON, Response, TEXT, accept, converse, names_this_machine, response};

@@ -69,7 +69,10 @@ impl Inspector {
         }
     }
 
-    async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Driver) -> T + Send + 'static) -> Result<T> {
+    pub(crate) async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Driver) -> T + Send + 'static,
+    ) -> Result<T> {
         let (_turn, (reply, answer)) = (self.turn.acquire().await, oneshot::channel());
         drop(self.messages.send(Message::Question(Box::new(move |driver| drop(reply.send(question(driver)))))));
         answer.await.context("the compiler has stopped")

@@ -47,6 +47,11 @@ pub(super) struct Directory {
 }
 
 impl Directory {
+    /// The name of every piece that is listed.
+    pub(super) fn names(&self) -> impl Iterator<Item = &Text> {
+        self.pages.values().flat_map(|names| names.iter())
+    }
+
     /// Gives the page's number.
     pub(super) fn add(&mut self, index: &Index) -> u32 {
         let (page, mut names) = (self.next_page, Vec::new());

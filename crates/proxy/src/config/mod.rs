@@ -3,6 +3,7 @@
 mod demand;
 mod directory;
 mod gate;
+mod holdings;
 mod store;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 pub(crate) use demand::{Demand, load};
 use directory::Directory;
 pub(crate) use gate::{Entry, Gate, Site};
+pub use holdings::Certificates;
 use lateen_model::{
     Binding, Direction, Text, UpstreamId,
     native::{Local, Name, Piece},

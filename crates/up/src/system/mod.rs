@@ -13,7 +13,7 @@ mod tools;
 pub(crate) use init::init;
 pub(crate) use namespaces::{SCRATCH, isolate, join, replace_file, set_kernel_option, use_resolver};
 pub(crate) use privileges::Privileges;
-pub(crate) use sandbox::Sandbox;
+pub(crate) use sandbox::{Sandbox, on_new_thread};
 pub(crate) use signals::{StopSignals, ended, is_in_foreground, send, send_to_group};
 pub(crate) use tools::{Tools, find_program};
 

@@ -71,7 +71,7 @@ impl Sandbox {
     }
 }
 
-fn on_new_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub(crate) fn on_new_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
         let thread = thread::Builder::new().spawn_scoped(scope, work).context("cannot start a thread")?;
         thread.join().map_err(|_| anyhow!("a thread has panicked"))?

@@ -18,9 +18,9 @@ pub(crate) use request::{MAX_REQUEST_BYTES, Request};
 pub(crate) use response::Response;
 pub(crate) use subscription::WILDCARD;
 
-use crate::Uptake;
 use crate::grpc::Status;
 use crate::resource::{Resource, ResourceType, Table, Variant, Version, View};
+use crate::{Standing, Uptake};
 use awaited::Awaited;
 use watch::Watch;
 
@@ -108,6 +108,19 @@ impl Session {
 
     pub(crate) fn uptake(&self, kind: ResourceType) -> Uptake {
         self.watches[kind].uptake()
+    }
+
+    /// `None` for a type that the client has not asked for.
+    pub(crate) fn standings(&self) -> PerType<Option<Standing>> {
+        PerType(ResourceType::ALL.map(|kind| {
+            let (watch, view) = (&self.watches[kind], self.published.view.as_ref());
+            watch.is_asked().then(|| Standing {
+                sent: watch.sent,
+                answered: watch.answered,
+                is_rejected: watch.rejected,
+                is_current: view.is_some_and(|view| watch.is_current(view.table(kind))),
+            })
+        }))
     }
 
     pub(crate) fn next_demand(&mut self) -> Option<Demand> {

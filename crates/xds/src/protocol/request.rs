@@ -17,15 +17,16 @@ const MAX_REJECTION_BYTES: usize = 8192;
 pub(crate) struct Request<'a> {
     /// `None` for a type that is not served.
     pub(crate) kind: Option<ResourceType>,
+    pub(crate) type_url: &'a str,
     pub(crate) node: Option<&'a [u8]>,
     /// Delta: the names to add. State of the world: all names.
-    pub(super) subscribe: Vec<&'a str>,
+    pub(crate) subscribe: Vec<&'a str>,
     pub(super) unsubscribe: Vec<&'a str>,
     /// Delta: the names and versions that the client has from an earlier stream.
     pub(super) held: Vec<(&'a str, &'a str)>,
     /// State of the world: the version that the client last accepted.
     pub(super) version: &'a str,
-    pub(super) nonce: &'a str,
+    pub(crate) nonce: &'a str,
     pub(crate) rejection: Option<String>,
 }
 
@@ -36,7 +37,7 @@ impl<'a> Request<'a> {
         while let Some((number, value)) = next_field(&mut bytes)? {
             match (variant, number) {
                 (Delta, 1) | (StateOfTheWorld, 2) => request.node = Some(within(MAX_NODE_BYTES, "the node", value)?),
-                (Delta, 2) | (StateOfTheWorld, 4) => request.kind = ResourceType::from_type_url(text(value)?),
+                (Delta, 2) | (StateOfTheWorld, 4) => request.type_url = text(value)?,
                 (_, 3) => request.subscribe.push(text(value)?),
                 (Delta, 4) => request.unsubscribe.push(text(value)?),
                 (Delta, 5) => request.held.push(map_entry(value)?),
@@ -49,7 +50,11 @@ impl<'a> Request<'a> {
                 return Err(too_many_names());
             }
         }
-        Ok(request)
+        Ok(Self { kind: ResourceType::from_type_url(request.type_url), ..request })
+    }
+
+    pub(crate) fn is_debug(&self) -> bool {
+        self.type_url.starts_with(crate::DEBUG_TYPE)
     }
 }
 

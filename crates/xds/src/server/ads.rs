@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::connection::Stopping;
 use super::feed::Latest;
 use super::metrics::{Counted, labels};
-use super::{Event, Feed, Peer, Server, StreamId, Uptake};
+use super::{Event, Feed, Peer, Server, StreamId, Uptake, debug};
 use crate::grpc::{self, Code, Frame, Reader, Status};
 use crate::protocol::{Demand, MAX_REQUEST_BYTES, Request, Session};
 use crate::{Node, ResourceType, Table, Variant};
@@ -35,6 +35,11 @@ pub(super) async fn serve(
         let first = timeout(FIRST_REQUEST_TIMEOUT, requests.next()).await;
         let first = first.map_err(|_| Status::new(Code::DeadlineExceeded, "no request came"))??;
         let Some(first) = first else { return Ok(()) };
+        if let Some(debugger) = &server.services.debugger
+            && Request::parse(variant, &first)?.is_debug()
+        {
+            return Box::pin(debug::serve(&**debugger, variant, &peer, first, &mut requests, &mut responses)).await;
+        }
         let mut stream = Stream::open(server, variant, peer, first)?;
         stream.run(&mut requests, &mut responses).await
     };
@@ -136,6 +141,7 @@ impl Stream {
                 self.honoured = self.receipts;
                 self.feed.honour(self.honoured);
             }
+            self.feed.stand(self.session.standings());
             let uptake = self.session.uptake(ResourceType::TrustBundle);
             if std::mem::replace(&mut self.trust_bundle, uptake) != uptake {
                 self.server.shared.roster.update(self.id, uptake);

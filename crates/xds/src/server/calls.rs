@@ -13,7 +13,7 @@ use rustls::pki_types::CertificateDer;
 use tokio::time::timeout;
 
 use super::connection::{Caller, Stopping};
-use super::{Peer, Server, ads, method_path};
+use super::{Debugger, Peer, Server, ads, method_path};
 use crate::Variant;
 use crate::grpc::{self, Code, Frame, Reader, Status};
 
@@ -47,6 +47,7 @@ pub trait UnaryMethod: Send + Sync {
 #[derive(Clone, Default)]
 pub(super) struct Services {
     pub(super) authenticator: Option<Arc<dyn Authenticator>>,
+    pub(super) debugger: Option<Arc<dyn Debugger>>,
     pub(super) methods: Vec<Arc<dyn UnaryMethod>>,
 }
 
@@ -107,7 +108,11 @@ impl Services {
         }
     }
 
-    async fn identify(&self, head: &Parts, certificates: &[CertificateDer<'static>]) -> Result<SpiffeId, Status> {
+    pub(super) async fn identify(
+        &self,
+        head: &Parts,
+        certificates: &[CertificateDer<'static>],
+    ) -> Result<SpiffeId, Status> {
         let Some(authenticator) = &self.authenticator else {
             let identity = certificates.first().and_then(SpiffeId::from_certificate);
             return identity.ok_or_else(|| {

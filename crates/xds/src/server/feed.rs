@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use lateen_identity::SpiffeId;
 use tokio::sync::watch;
 
-use crate::protocol::Published;
+use crate::protocol::{PerType, Published};
 use crate::{Code, Node, ResourceType, Status, View};
 
 /// Never used twice by one server.
@@ -61,6 +61,19 @@ pub(super) struct Latest {
     pub(super) receipts: u64,
     /// How many of them are honoured.
     pub(super) honoured: Arc<AtomicU64>,
+    pub(super) standings: Arc<Mutex<PerType<Option<Standing>>>>,
+}
+
+/// How far a client is with a type that it has asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing {
+    /// How many responses there were, and up to which it has answered.
+    pub sent: u64,
+    pub answered: u64,
+    /// Its last answer was a rejection.
+    pub is_rejected: bool,
+    /// Nothing of the view is yet to be sent.
+    pub is_current: bool,
 }
 
 /// Tells when a client has accepted a view, or a later one.
@@ -119,6 +132,15 @@ impl Feed {
 
     pub(super) fn honour(&self, receipts: u64) {
         self.0.borrow().honoured.store(receipts, Ordering::Relaxed);
+    }
+
+    pub fn standings(&self) -> impl Iterator<Item = (ResourceType, Standing)> + use<> {
+        let standings = self.0.borrow().standings.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        ResourceType::ALL.into_iter().filter_map(move |kind| Some((kind, standings[kind]?)))
+    }
+
+    pub(super) fn stand(&self, standings: PerType<Option<Standing>>) {
+        *self.0.borrow().standings.lock().unwrap_or_else(PoisonError::into_inner) = standings;
     }
 
     /// Ends the stream.

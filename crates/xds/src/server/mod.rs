@@ -3,6 +3,7 @@
 mod ads;
 mod calls;
 mod connection;
+mod debug;
 mod feed;
 mod metrics;
 mod roster;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
+use lateen_identity::SpiffeId;
 use prometheus_client::registry::Registry;
 use rustls::ServerConfig;
 use tokio::net::TcpListener;
@@ -19,10 +21,11 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 pub use calls::{Authenticator, Credentials, Outcome, UnaryMethod};
-pub use feed::{Event, Feed, Peer, Receipt, StreamId};
+pub use debug::{DEBUG_TYPE, Debugger};
+pub use feed::{Event, Feed, Peer, Receipt, Standing, StreamId};
 pub use roster::{OpenStream, Uptake};
 
-use crate::Variant;
+use crate::{Status, Variant};
 use calls::Services;
 use metrics::Metrics;
 use roster::Roster;
@@ -76,6 +79,18 @@ impl Server {
     pub fn with_method(mut self, method: Arc<dyn UnaryMethod>) -> Self {
         Arc::make_mut(&mut self.services).methods.push(method);
         self
+    }
+
+    /// Answers the streams whose first request is of a [`DEBUG_TYPE`].
+    #[must_use]
+    pub fn with_debugger(mut self, debugger: Arc<dyn Debugger>) -> Self {
+        Arc::make_mut(&mut self.services).debugger = Some(debugger);
+        self
+    }
+
+    /// Whom the token of an HTTP request on another port proves, as it would on a TLS port.
+    pub async fn identify(&self, head: &http::request::Parts) -> Result<SpiffeId, Status> {
+        self.services.identify(head, &[]).await
     }
 
     /// The discovery streams on all ports, oldest first.

@@ -2,6 +2,7 @@
 
 mod callers;
 mod convergence;
+mod debug;
 mod files;
 mod operation;
 mod reports;

@@ -12,7 +12,7 @@ use crate::support::{
 async fn readiness_and_metrics() {
     let plane = Plane::start(&(service("a") + "DestinationRule one/r {host: gone}")).await;
     assert_eq!(plane.get("/ready").await, (200, "ready\n".into()));
-    assert_eq!(plane.get("/debug/configz").await.0, 404);
+    assert_eq!(plane.get("/nothing").await.0, 404);
 
     let mut client = plane.plaintext(Variant::Delta, node("sidecar", "one", &[])).await;
     client.subscribe(Cluster, ["*"]);

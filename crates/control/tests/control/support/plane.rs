@@ -59,11 +59,14 @@ impl Plane {
 
     /// With a certificate for `NAMESPACE/ACCOUNT`.
     pub(crate) async fn secure(&self, variant: Variant, identity: &str, node: Node) -> Client {
+        Client::connect(self.secure_socket(identity).await, variant, node).await.unwrap()
+    }
+
+    pub(crate) async fn secure_socket(&self, identity: &str) -> tokio_rustls::client::TlsStream<TcpStream> {
         let (namespace, account) = identity.split_once('/').unwrap();
         let tls = self.authority.client_config(Some(credential(&self.authority, namespace, account))).unwrap();
         let (name, socket) = ("istiod.istio-system.svc".try_into().unwrap(), TcpStream::connect(self.addresses.secure));
-        let socket = tokio_rustls::TlsConnector::from(tls).connect(name, socket.await.unwrap()).await.unwrap();
-        Client::connect(socket, variant, node).await.unwrap()
+        tokio_rustls::TlsConnector::from(tls).connect(name, socket.await.unwrap()).await.unwrap()
     }
 
     pub(crate) async fn get(&self, path: &'static str) -> (u16, String) {

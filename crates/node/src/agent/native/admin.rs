@@ -1,12 +1,17 @@
 //! The admin port, which only the pod itself can reach.
 
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
-use lateen_model::evaluate::query_parameter;
-use lateen_proxy::tap::MAX_LISTENERS;
+use lateen_model::{Text, evaluate::query_parameter, native::Piece};
+use lateen_proxy::{Certificates, tap::MAX_LISTENERS};
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+use serde_json::{Value, json};
 
 use super::Native;
-use crate::agent::status::Page;
+use crate::agent::{Agent, status::Page};
 
 const HELP: &str = "\
 GET  /config_dump[?name=PREFIX]  what the proxy has loaded, without keys
@@ -17,13 +22,13 @@ GET  /stats/prometheus           its metrics
 GET  /tap                        a line of JSON for each request that ends, without credentials
 ";
 
-pub(crate) fn answer(native: &Native, request: &Parts) -> (StatusCode, String) {
+pub(crate) fn answer(agent: &Agent, native: &Native, request: &Parts) -> (StatusCode, String) {
     let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
     let parameter =
         |name| query_parameter(target, name).map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
     let outcome = match (&request.method, request.uri.path(), parameter("level")) {
         (&Method::GET, "/" | "/help", _) => Ok(HELP.into()),
-        (&Method::GET, "/config_dump", _) => dump(native, &parameter("name").unwrap_or_default()),
+        (&Method::GET, "/config_dump", _) => dump(agent, native, &parameter("name").unwrap_or_default()),
         (&Method::GET, "/ready", _) => {
             native.proxy.check_ready().map(|()| "LIVE".into()).map_err(|it| (StatusCode::SERVICE_UNAVAILABLE, it))
         }
@@ -53,8 +58,42 @@ pub(crate) fn tap(native: &Native) -> Result<Response<Page>, (StatusCode, String
     }))
 }
 
-fn dump(native: &Native, prefix: &str) -> Result<String, (StatusCode, String)> {
-    let pieces = native.proxy.pieces().into_iter().filter(|(name, _)| name.starts_with(prefix));
-    let pieces: std::collections::BTreeMap<_, _> = pieces.map(|(name, piece)| (name, piece.redacted())).collect();
-    serde_json::to_string_pretty(&pieces).map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+#[derive(serde::Serialize)]
+#[serde(untagged)]
+enum Entry {
+    Piece(Piece),
+    Own(Value),
+}
+
+/// The pieces by their names, and under `bootstrap`, `certificates` and `unloaded` what else the proxy knows.
+fn dump(agent: &Agent, native: &Native, prefix: &str) -> Result<String, (StatusCode, String)> {
+    let own = [
+        ("bootstrap", json!({"node": agent.settings.node, "version": env!("CARGO_PKG_VERSION")})),
+        ("certificates", certificates(agent, native)),
+        ("unloaded", native.proxy.unloaded().into()),
+    ];
+    let pieces = native.proxy.pieces().into_iter().map(|(name, piece)| (name, Entry::Piece(piece.redacted())));
+    let entries = pieces.chain(own.map(|(name, value)| (name.into(), Entry::Own(value))));
+    let entries: BTreeMap<_, _> = entries.filter(|(name, _)| name.starts_with(prefix)).collect();
+    serde_json::to_string_pretty(&entries).map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+/// Each in DER, as base64. The workload's own have the names that they have in Envoy.
+fn certificates(agent: &Agent, native: &Native) -> Value {
+    let own = agent.store.current().into_iter().flat_map(|identity| {
+        let roots = identity.roots_pem(&agent.settings);
+        let roots = CertificateDer::pem_slice_iter(roots.as_bytes()).flatten().collect();
+        [
+            ("default".into(), Certificates::Chain(identity.certificate.chain.clone())),
+            ("ROOTCA".into(), Certificates::Roots(roots)),
+        ]
+    });
+    let entry = |(name, certificates): (Text, Certificates)| {
+        let (kind, all) = match certificates {
+            Certificates::Chain(all) => ("chain", all),
+            Certificates::Roots(all) => ("roots", all),
+        };
+        json!({"name": name, kind: all.iter().map(|der| BASE64_STANDARD.encode(der)).collect::<Value>()})
+    };
+    own.chain(native.proxy.certificates()).map(entry).collect()
 }

@@ -112,7 +112,7 @@ async fn page(
 async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) -> (StatusCode, String) {
     let empty = |status| (status, String::new());
     if let (Scope::Admin, Some(native)) = (scope, &agent.native) {
-        return if is_in_pod(client) { native::answer(native, request) } else { empty(StatusCode::FORBIDDEN) };
+        return if is_in_pod(client) { native::answer(agent, native, request) } else { empty(StatusCode::FORBIDDEN) };
     }
     let verdict =
         |outcome: Result<StatusCode>, failure| outcome.map_or_else(|error| (failure, format!("{error:#}\n")), empty);
