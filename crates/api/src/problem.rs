@@ -22,6 +22,12 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub(crate) const UNKNOWN_FIELD: &str = "unknown field";
+
+    pub fn is_unknown_field(&self) -> bool {
+        self.message.starts_with(Self::UNKNOWN_FIELD)
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -21,7 +21,7 @@ macro_rules! kinds {
         }
 
         impl Kind {
-            /// The `kind` of a manifest. Two kinds are named `Gateway`, and two `ConfigMap`.
+            /// The `kind` of a manifest. Two kinds are named `Gateway`, and three `ConfigMap`.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Kind::$variant => $name,)*
@@ -102,6 +102,11 @@ kinds! {
     // Only in `Scope::Cluster`.
     Workload(kube::Workload) = "workload",
     ProxyDefaults(mesh::ProxyDefaults) = "defaultConfig",
+    // Only in a survey, which has workloads too.
+    MutatingWebhooks(kube::MutatingWebhooks) = "MutatingWebhookConfiguration",
+    ValidatingWebhooks(kube::ValidatingWebhooks) = "ValidatingWebhookConfiguration",
+    CustomResourceDefinition(kube::CustomResourceDefinition) = "CustomResourceDefinition",
+    Injector(kube::InjectorSettings) = "ConfigMap",
 }
 
 impl Kind {
@@ -119,7 +124,9 @@ impl Kind {
             GatewayClass | KubeGateway | HttpRoute | GrpcRoute | ReferenceGrant => gateway_api::GROUP,
             EndpointSlice => "discovery.k8s.io",
             Workload => "apps",
-            MeshConfig | ProxyDefaults | Service | Pod | Node | Namespace | Secret | ConfigMap => "",
+            MutatingWebhooks | ValidatingWebhooks => "admissionregistration.k8s.io",
+            CustomResourceDefinition => "apiextensions.k8s.io",
+            MeshConfig | ProxyDefaults | Service | Pod | Node | Namespace | Secret | ConfigMap | Injector => "",
         }
     }
 
@@ -137,7 +144,9 @@ impl Kind {
             PeerAuthentication | RequestAuthentication | AuthorizationPolicy => &["v1", "v1beta1"],
             GatewayClass | KubeGateway | HttpRoute | ReferenceGrant => &["v1", "v1beta1"],
             GrpcRoute | EndpointSlice | MeshConfig | Service | Pod | Node | Namespace | Secret | ConfigMap => &["v1"],
-            Workload | ProxyDefaults => &["v1"],
+            Workload | ProxyDefaults | MutatingWebhooks | ValidatingWebhooks | CustomResourceDefinition | Injector => {
+                &["v1"]
+            }
         }
     }
 
@@ -162,7 +171,11 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Kind::GatewayClass | Kind::Node | Kind::Namespace)
+        use Kind::*;
+        !matches!(
+            self,
+            GatewayClass | Node | Namespace | MutatingWebhooks | ValidatingWebhooks | CustomResourceDefinition
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::snapshot::Texts;
 use crate::store::Store;
 use crate::walk::{self, Found};
-use crate::{Definition, Error, FileText, Report, Snapshot};
+use crate::{Definition, FileText, Report, Snapshot};
 
 /// Reads files as [`Files`](crate::Files) does, but watches nothing and carries on after any error.
 #[derive(Default)]
@@ -66,17 +66,13 @@ impl Check {
         }
     }
 
-    /// It fails if a file cannot be read or parsed, since that file may hold a rule that denies something.
-    pub fn into_snapshot(mut self) -> Result<Snapshot, Error> {
+    pub fn into_snapshot(mut self) -> Snapshot {
         let reports = self.store.take_batch().unwrap_or_default().reports;
-        let (fatal, reports): (Vec<_>, _) = reports.into_iter().partition(|report| report.is_fatal);
-        if !fatal.is_empty() {
-            return Err(Error { reports: fatal });
-        }
+        let (unusable, reports) = reports.into_iter().partition(|report| report.is_fatal);
         let texts = self.texts.unwrap_or_default();
         let with_text =
             |(path, resource, written)| Some(Definition { resource, written, file: texts.get(&path)?.clone() });
-        Ok(Snapshot { definitions: self.store.into_written().filter_map(with_text).collect(), reports })
+        Snapshot { definitions: self.store.into_written().filter_map(with_text).collect(), reports, unusable }
     }
 
     pub fn finish(mut self) -> Summary {

@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub definitions: Vec<Definition>,
     /// What is amiss with files and documents. A resource carries its own problems.
     pub reports: Vec<Report>,
+    /// Why whole files could not be read or parsed.
+    pub unusable: Vec<Report>,
 }
 
 #[derive(Debug)]

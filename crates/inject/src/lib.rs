@@ -20,6 +20,7 @@ mod pod;
 mod probes;
 mod proxy;
 mod record;
+mod review;
 mod stopping;
 mod templates;
 mod values;

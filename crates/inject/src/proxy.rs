@@ -19,7 +19,7 @@ use crate::{Refusal, Surroundings, capture, logging, volumes};
 pub(crate) const PROXY_ID: u32 = 1337;
 pub(crate) const READINESS_PORT: u16 = 15021;
 pub(crate) const METRICS_PORT: u16 = 15090;
-const DATA_PLANE: &str = "lateen.mesh/proxy";
+pub(crate) const DATA_PLANE: &str = "lateen.mesh/proxy";
 const IMAGE: &str = "sidecar.istio.io/proxyImage";
 const PROBE_TIMEOUT_SECONDS: u32 = 3;
 
@@ -259,7 +259,7 @@ fn data_plane(pod: &Pod, surroundings: &Surroundings) -> Result<Option<DataPlane
     written.map(parse).transpose()
 }
 
-fn image(program: Program, annotations: &mut Annotations, values: &Values) -> Result<String, Refusal> {
+pub(crate) fn image(program: Program, annotations: &mut Annotations, values: &Values) -> Result<String, Refusal> {
     let global = &values.global;
     let default = if program == Program::Envoy { &global.proxy.envoy_image } else { &global.proxy.image };
     let annotated = annotations.read_with(IMAGE, |text| word(text, "._-/:@[]", "an image's name"))?;

@@ -33,7 +33,7 @@ pub use duties::{Duties, Progress, Replica};
 pub use known::{Known, Setting};
 pub use object::Record;
 pub use revision::Revision;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, Unreachable};
 
 /// A resource's new content, or its removal.
 pub struct Update {

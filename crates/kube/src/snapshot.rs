@@ -1,10 +1,10 @@
 //! Everything that a survey reads, listed once with a user's own rights.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
 use futures_util::future::try_join_all;
-use kube::{api::ListParams, core::Request};
+use kube::{api::ListParams, config::Kubeconfig, core::Request};
 use lateen_api::{Kind, Located};
 use serde::Deserialize;
 
@@ -14,6 +14,15 @@ use crate::{
     object::{Object, SETTINGS},
     watch::USEFUL_SECRETS,
 };
+
+const SURROUNDINGS: [Kind; 3] = [Kind::MutatingWebhooks, Kind::ValidatingWebhooks, Kind::CustomResourceDefinition];
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reach the cluster at {address} ({reason}); check that `kubectl get pods` works")]
+pub struct Unreachable {
+    address: String,
+    reason: String,
+}
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -35,7 +44,8 @@ struct Listing(Kind, &'static str);
 impl Listing {
     fn all() -> impl Iterator<Item = Self> {
         // The mesh's settings are one of the ConfigMaps.
-        let ours = Kind::ALL.iter().filter(|kind| **kind != Kind::MeshConfig).map(|kind| Self(*kind, kind.name()));
+        let ours = Kind::ALL.iter().filter(|kind| **kind != Kind::MeshConfig);
+        let ours = ours.chain(&SURROUNDINGS).map(|kind| Self(*kind, kind.name()));
         ours.chain(["Deployment", "StatefulSet", "DaemonSet"].map(|name| Self(Kind::Workload, name)))
     }
 
@@ -45,18 +55,26 @@ impl Listing {
 
     /// No rule is lost without it.
     fn is_optional(self) -> bool {
-        matches!(self.0, Kind::Secret | Kind::Node | Kind::Workload)
+        matches!(self.0, Kind::Secret | Kind::Node | Kind::Workload) || SURROUNDINGS.contains(&self.0)
     }
 }
 
 impl Cluster {
-    /// What the control plane of `revision` would read, and the controllers that run Pods.
+    /// The namespace that kubectl would use, given these flags. `None` if it has no such context.
+    pub fn namespace_for_user(kubeconfig: Option<&Path>, context: Option<&str>) -> Option<String> {
+        let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?;
+        let name = context.or(file.current_context.as_deref())?;
+        let context = file.contexts.iter().find(|it| it.name == name)?.context.as_ref()?;
+        Some(context.namespace.clone().filter(|name| !name.is_empty()).unwrap_or("default".into()))
+    }
+
+    /// What the control plane of `revision` would read, and what else a survey does.
     pub async fn snapshot(&self, revision: &Revision, patience: Duration) -> Result<Snapshot> {
         // One call first, so that a cluster that is down is told promptly, however long the lists may take.
         if let Err(failure @ (Failure::Unanswered(_) | Failure::Refused { code: 401, .. })) =
             promptly(self.client.apiserver_version()).await
         {
-            bail!("cannot reach the cluster at {} ({failure}); check that `kubectl get pods` works", self.address);
+            bail!(Unreachable { address: self.address.clone(), reason: failure.to_string() });
         }
         let lists = try_join_all(Listing::all().map(|listing| self.list(listing, revision)));
         let late = |_| anyhow!("the cluster at {} did not list its resources within {patience:?}", self.address);
@@ -79,7 +97,10 @@ impl Cluster {
                 "" => ("api", version.to_string()),
                 group => ("apis", format!("{group}/{version}")),
             };
-            let request = Request::new(format!("/{root}/{api_version}/{plural}")).list(&which)?;
+            let request = Request::new(format!("/{root}/{api_version}/{plural}"));
+            // A CRD's schema is large, and of no use here.
+            let is_large = kind == Kind::CustomResourceDefinition;
+            let request = if is_large { request.list_metadata(&which) } else { request.list(&which) }?;
             match self.client.request::<List>(request).await {
                 Ok(list) => return read(list.items.unwrap_or_default(), listing, &api_version, revision),
                 Err(kube::Error::Api(status)) if status.code == 404 => {}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use lateen_kube::Revision;
+use lateen_kube::{Revision, Unreachable};
 use lateen_survey::Survey;
 
 use crate::cluster::ClusterArgs;
@@ -35,12 +35,22 @@ pub(crate) struct Reading {
     pub(crate) revision: Revision,
     /// How long a cluster may take to list everything.
     pub(crate) patience: Duration,
+    /// Whether files and documents that are no manifests are passed over.
+    pub(crate) ignores_unknown: bool,
+    /// Whether the files will do if the cluster cannot be reached.
+    pub(crate) is_cluster_optional: bool,
 }
 
 impl Default for Reading {
     fn default() -> Self {
         let revision = Revision { name: Revision::DEFAULT.into(), namespace: "istio-system".into() };
-        Self { namespace: "default".into(), revision, patience: Duration::from_secs(30) }
+        Self {
+            namespace: "default".into(),
+            revision,
+            patience: Duration::from_secs(30),
+            ignores_unknown: false,
+            is_cluster_optional: false,
+        }
     }
 }
 
@@ -69,11 +79,18 @@ impl SourceArgs {
             );
             use_kube = true;
         }
-        let files = Survey::of_paths(&self.files, &reading.namespace)?;
+        let read = if reading.ignores_unknown { Survey::of_manifests_among } else { Survey::of_paths };
+        let files = read(&self.files, &reading.namespace)?;
         let survey = match running {
             Some(paths) if self.files.is_empty() => Survey::of_paths(&paths, "default")?,
             Some(paths) => files.over(Survey::of_paths(&paths, "default")?),
-            None if use_kube => files.over(self.read_cluster(reading)?),
+            None if use_kube => match self.read_cluster(reading) {
+                Err(error) if reading.is_cluster_optional && error.is::<Unreachable>() => {
+                    eprintln!("warning: only the files are read: {error}");
+                    files
+                }
+                cluster => files.over(cluster?),
+            },
             None => files,
         };
         survey.reports().iter().for_each(|report| eprintln!("{report}\n"));

@@ -18,7 +18,7 @@ use crate::{Entry, Survey, is_gateway, wants_sidecar};
 /// status. Their addresses are in 240.241.0.0/16. A Service that lacks an address has one in 240.242.0.0/16.
 #[derive(Clone, Debug, Default)]
 pub struct Deployed {
-    /// For `Compiler::new`. It has no controllers.
+    /// For `Compiler::new`. It has only the kinds that a control plane reads.
     pub resources: Vec<Resource>,
     /// Each Pod that does not run, and the controller or Pod that it was made from.
     pub stand_ins: BTreeMap<ResourceId, ResourceId>,
@@ -49,7 +49,7 @@ impl Survey {
                     continue;
                 }
                 _ => {
-                    deployed.resources.push(resource.clone());
+                    deployed.resources.extend(Kind::ALL.contains(&resource.kind()).then(|| resource.clone()));
                     continue;
                 }
             };

@@ -17,7 +17,7 @@ pub use deployed::Deployed;
 pub use injection::{is_gateway, wants_sidecar};
 pub use lateen_api::closest_matches;
 use lateen_api::{Kind, Located, Resource, ResourceId, Text, Written};
-use lateen_files::{Check, FileText, Report};
+use lateen_files::{Check, FileText, Report, Snapshot};
 
 /// What reports call standard input.
 pub const STANDARD_INPUT: &str = "<stdin>";
@@ -73,34 +73,52 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+fn read(paths: &[impl AsRef<Path>], namespace: &str) -> Result<Snapshot, Error> {
+    let mut check = Check::for_survey(namespace);
+    for path in paths.iter().map(AsRef::as_ref) {
+        match path.try_exists() {
+            _ if path.as_os_str() == "-" => check.stream(STANDARD_INPUT, io::stdin().lock()),
+            Ok(false) => return Err(Error::Missing(path.into())),
+            _ => check.path(path),
+        }
+    }
+    Ok(check.into_snapshot())
+}
+
 impl Survey {
     /// Reads files, folders, and standard input for `-`. A resource that names no namespace is in `namespace`.
+    ///
+    /// It fails if a file cannot be read or parsed, since that file may hold a rule that denies something.
     pub fn of_paths(paths: &[impl AsRef<Path>], namespace: &str) -> Result<Self, Error> {
-        let mut check = Check::for_survey(namespace);
-        for path in paths.iter().map(AsRef::as_ref) {
-            match path.try_exists() {
-                _ if path.as_os_str() == "-" => check.stream(STANDARD_INPUT, io::stdin().lock()),
-                Ok(false) => return Err(Error::Missing(path.into())),
-                _ => check.path(path),
-            }
-        }
-        Self::of_check(check)
+        Self::of_whole(read(paths, namespace)?)
+    }
+
+    /// As [`Self::of_paths`], but whatever is not a manifest is passed over in silence.
+    pub fn of_manifests_among(paths: &[impl AsRef<Path>], namespace: &str) -> Result<Self, Error> {
+        Ok(Self::of_snapshot(Snapshot { reports: Vec::new(), ..read(paths, namespace)? }))
     }
 
     /// As if a file called `name` held the text.
     pub fn of_text(name: &str, text: &str) -> Result<Self, Error> {
         let mut check = Check::for_survey("default");
         check.stream(name, text.as_bytes());
-        Self::of_check(check)
+        Self::of_whole(check.into_snapshot())
     }
 
-    fn of_check(check: Check) -> Result<Self, Error> {
-        let snapshot = check.into_snapshot().map_err(Error::Unusable)?;
+    fn of_whole(snapshot: Snapshot) -> Result<Self, Error> {
+        if snapshot.unusable.is_empty() {
+            Ok(Self::of_snapshot(snapshot))
+        } else {
+            Err(Error::Unusable(lateen_files::Error { reports: snapshot.unusable }))
+        }
+    }
+
+    fn of_snapshot(snapshot: Snapshot) -> Self {
         let entries = snapshot
             .definitions
             .into_iter()
             .map(|it| (it.resource.id(), Entry { resource: it.resource, written: it.written, file: Some(it.file) }));
-        Ok(Self { entries: entries.collect(), reports: snapshot.reports, ..Self::default() })
+        Self { entries: entries.collect(), reports: snapshot.reports, ..Self::default() }
     }
 
     /// What a cluster has listed. `unknown` has the kinds that it would not.

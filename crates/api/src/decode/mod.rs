@@ -145,7 +145,7 @@ impl Decoder {
     }
 
     pub(crate) fn unknown_field(&mut self, key: &Text, known: &[impl AsRef<str>]) {
-        let message = format!("unknown field `{}`", key.escape_debug());
+        let message = format!("{} `{}`", Problem::UNKNOWN_FIELD, key.escape_debug());
         let severity = if self.dialect == Dialect::Mesh { Severity::Warning } else { Severity::Error };
         self.within(Segment::Field(key.clone()), |decoder| decoder.report(severity, message, suggest(key, known)));
     }

@@ -1,5 +1,6 @@
 //! Kubernetes' own kinds, trimmed to what a mesh reads, with the API server's defaults applied.
 
+mod details;
 mod endpoint_slice;
 mod owner;
 mod pod;
@@ -8,6 +9,7 @@ mod selector;
 mod service;
 mod workload;
 
+pub use details::*;
 pub use endpoint_slice::*;
 pub use owner::*;
 pub use pod::*;

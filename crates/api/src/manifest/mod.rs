@@ -3,6 +3,7 @@
 mod core_kinds;
 #[cfg(test)]
 pub(crate) mod corpus_tests;
+mod details;
 mod identify;
 mod mesh_config;
 mod object;

@@ -1,5 +1,6 @@
 //! One document to one object.
 
+use super::details::lenient;
 use super::{core_kinds, mesh_config, workload};
 use crate::check::Checker;
 use crate::decode::{Decode, Decoder, Dialect};
@@ -49,6 +50,10 @@ pub(super) fn read(kind: Kind, node: &Node) -> Resource {
         Kind::ConfigMap | Kind::MeshConfig => core_kinds::config_map(reader),
         Kind::Workload => workload::read(reader),
         Kind::ProxyDefaults => mesh_config::proxy_defaults(reader),
+        Kind::MutatingWebhooks => reader.finish(|_| lenient::<kube::MutatingWebhooks>(Some(node))),
+        Kind::ValidatingWebhooks => reader.finish(|_| lenient::<kube::ValidatingWebhooks>(Some(node))),
+        Kind::CustomResourceDefinition => reader.finish(|_| kube::CustomResourceDefinition {}),
+        Kind::Injector => reader.finish(|_| lenient::<kube::InjectorSettings>(node.get("data"))),
         Kind::Node => reader.finish(|_| kube::Node {}),
         Kind::Namespace => {
             reader.meta.labels.insert(Text::new_static("kubernetes.io/metadata.name"), reader.meta.name.clone());

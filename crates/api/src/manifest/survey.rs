@@ -3,7 +3,8 @@
 use super::identify::Identity;
 use super::position::{Finder, locate_problems};
 use super::yaml::Documents;
-use super::{Manifests, Note, for_each_manifest, mesh_config, object, segments, text, workload};
+use super::{Manifests, Note, details, for_each_manifest, mesh_config, object, segments, text, workload};
+use crate::kube::Details;
 use crate::tree::{Entry, Node, Value};
 use crate::{Kind, Span, Text};
 
@@ -15,9 +16,10 @@ pub struct Written {
     /// Its `kind`, which tells a Deployment from the other workloads.
     pub kind: Text,
     pub names_namespace: bool,
+    pub details: Details,
 }
 
-/// As [`parse`](super::parse), and also the controllers that run Pods. Each resource has its [`Written`], and one
+/// As [`parse`](super::parse), and also controllers, webhooks, CRDs and the injector's settings. Each resource has its [`Written`], and one
 /// that names no namespace is in `namespace`.
 pub fn parse_for_survey(bytes: &[u8], namespace: &str) -> Result<Manifests, Vec<Note>> {
     let text = text(bytes)?;
@@ -31,8 +33,10 @@ pub fn parse_for_survey(bytes: &[u8], namespace: &str) -> Result<Manifests, Vec<
                     Kind::MeshConfig => mesh_config::read(node, text)?,
                     _ => locate_problems(object::read(kind, node), node),
                 };
+                let details = details::read(kind, node);
                 let kind = written_kind.unwrap_or(Text::new_static(kind.name()));
-                located.written = Some(Box::new(Written { span: node.span, kind, names_namespace: placed.is_none() }));
+                located.written =
+                    Some(Box::new(Written { span: node.span, kind, names_namespace: placed.is_none(), details }));
                 manifests.resources.push(located);
             }
             (Identity::Skipped(skipped), _) => manifests.skipped.push(skipped),
@@ -47,6 +51,9 @@ pub fn parse_for_survey(bytes: &[u8], namespace: &str) -> Result<Manifests, Vec<
 /// Revises what a mesh skips, and gives its `kind` as written.
 fn identify(node: &Node, identity: Identity) -> (Identity, Option<Text>) {
     let Identity::Skipped(skipped) = identity else { return (identity, None) };
+    if let Some(kind) = details::kind_of(&skipped) {
+        return (Identity::Ours(kind), None);
+    }
     match workload::identify(node, Identity::Skipped(skipped.clone())) {
         Identity::Skipped(_) => (Identity::Skipped(skipped), None),
         revised => (revised, Some(skipped.kind)),

@@ -3,7 +3,7 @@
 use lateen_api::{Resource, ResourceId};
 use lateen_model::ServerTls;
 
-use super::{Code, Findings};
+use super::{Code, Findings, Topic};
 use crate::{
     Cx, credential,
     gateway::{Carries, RunsOn, Server, gateway, gateways},
@@ -37,7 +37,7 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
             let is_in_root = !certain && termination.settings(cx, &root).is_some_and(|tls| is_usable(&tls));
             for reason in tls.stored().filter(|_| !is_in_root).filter_map(|stored| cx.get(credential, stored).err()) {
                 let scope = if certain { String::new() } else { format!("on proxies in `{}`, ", id.namespace) };
-                found.add(Code::Unresolved, field, format!("{scope}connections are closed, because {reason}"));
+                found.unresolved(Topic::Credential, field, format!("{scope}connections are closed, because {reason}"));
             }
         }
         let mut older = same_proxies.clone().take_while(|other| other.origin != server.origin);

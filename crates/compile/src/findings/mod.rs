@@ -24,6 +24,21 @@ pub struct Finding {
     pub field: Text,
     pub code: Code,
     pub message: String,
+    pub topic: Topic,
+}
+
+/// What is unresolved, where a tool may know more about it than the mesh does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Other,
+    /// A service that is not there.
+    Service,
+    /// A port or a subset of one that is.
+    Destination,
+    /// What a VirtualService is attached to.
+    Gateway,
+    /// A Secret, or a ConfigMap of roots.
+    Credential,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +66,11 @@ struct Findings(Vec<Finding>);
 
 impl Findings {
     fn add(&mut self, code: Code, field: impl fmt::Display, message: impl Into<String>) {
-        self.0.push(Finding { field: field.to_string().into(), code, message: message.into() });
+        self.0.push(Finding { field: field.to_string().into(), code, message: message.into(), topic: Topic::Other });
+    }
+
+    fn unresolved(&mut self, topic: Topic, field: impl fmt::Display, message: String) {
+        self.0.push(Finding { field: field.to_string().into(), code: Code::Unresolved, message, topic });
     }
 
     fn ignored(&mut self) {

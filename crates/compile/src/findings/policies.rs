@@ -2,7 +2,7 @@
 
 use lateen_api::{Resource, ResourceId};
 
-use super::{Code, Findings};
+use super::{Code, Findings, Topic};
 use crate::{
     Cx, credential,
     policy::{TlsPolicy, peer_policies_in, peer_policy, rule, rules_covering},
@@ -14,7 +14,7 @@ use crate::{
 pub(super) fn destination_rule(cx: &Cx, id: &ResourceId, found: &mut Findings) {
     let Some(own) = cx.get(rule, id) else { return found.ignored() };
     if !own.host.is_wildcard() && services_named(cx, &own.host).is_empty() {
-        found.add(Code::Unresolved, "spec.host", format!("there is no service `{}`", own.host));
+        found.unresolved(Topic::Service, "spec.host", format!("there is no service `{}`", own.host));
     }
 
     let mut peers = rules_covering(cx, &own.host);
@@ -53,7 +53,7 @@ pub(super) fn destination_rule(cx: &Cx, id: &ResourceId, found: &mut Findings) {
         let TlsPolicy::Originate(settings) = settings else { continue };
         let tls = tls::originating(cx, &store::mesh(cx).spec, settings, &[]);
         for reason in tls.stored().filter_map(|it| cx.get(credential, it).err()) {
-            found.add(Code::Unresolved, "spec", format!("calls fail, because {reason}"));
+            found.unresolved(Topic::Credential, "spec", format!("calls fail, because {reason}"));
         }
     }
 }

@@ -3,7 +3,7 @@
 use lateen_api::{Kind, Object, Resource, ResourceId, istio::VirtualService, status::Why};
 use lateen_model::ServiceKey;
 
-use super::{Code, Findings};
+use super::{Code, Findings, Topic};
 use crate::{
     Cx,
     gateway::gateway,
@@ -38,7 +38,9 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
         // A delegate's rules are reported at the root, which is where they take effect.
         let own = origin.filter(|origin| (origin.namespace(), origin.name()) == (&id.namespace, &id.name));
         if let Some(problem) = unresolved(cx, destination, at_gateway) {
-            found.add(Code::Unresolved, own.map_or("spec.http", |origin| origin.field()), problem.message);
+            let is_absent = destination.host.as_ref().is_some_and(|host| services_named(cx, host).is_empty());
+            let topic = if is_absent { Topic::Service } else { Topic::Destination };
+            found.unresolved(topic, own.map_or("spec.http", |origin| origin.field()), problem.message);
         }
     }
     shadowing(cx, &set, found);
@@ -84,11 +86,11 @@ fn gateways(cx: &Cx, set: &RouteSet, found: &mut Findings) {
     for attachment in &set.attachments {
         let Parent::Gateway(id) = &attachment.parent else { continue };
         match cx.get(gateway, id) {
-            None => found.add(Code::Unresolved, "spec.gateways", format!("there is no {id}")),
+            None => found.unresolved(Topic::Gateway, "spec.gateways", format!("there is no {id}")),
             Some(gateway)
                 if gateway.servers.iter().all(|it| it.admits(set.age.namespace(), &attachment.hosts).is_empty()) =>
             {
-                found.add(Code::Unresolved, "spec.hosts", format!("no server of {id} has any of these hosts"));
+                found.unresolved(Topic::Gateway, "spec.hosts", format!("no server of {id} has any of these hosts"));
             }
             Some(_) => {}
         }

@@ -62,7 +62,7 @@ fn server<'a>(id: &ResourceId, spot: &Spot<'a>, server: &'a istio::Server) -> Op
     })
 }
 
-fn host(own_namespace: &Text, text: &str) -> (Option<Text>, Host) {
+pub(crate) fn host(own_namespace: &Text, text: &str) -> (Option<Text>, Host) {
     match text.split_once('/') {
         None => (None, Host::new(text)),
         Some(("*", host)) => (None, Host::new(host)),

@@ -8,6 +8,7 @@ mod server;
 
 use std::sync::Arc;
 
+pub(crate) use istio::host as server_host;
 pub(crate) use kube::{has_our_class, our_gateway};
 use lateen_api::{Kind, ResourceId};
 pub use listeners::{gateway_surface, relay_slots};

@@ -79,7 +79,7 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    pub(super) fn of_kubernetes(port: &kube::ServicePort) -> Option<Self> {
+    pub(crate) fn of_kubernetes(port: &kube::ServicePort) -> Option<Self> {
         let protocol = Protocol::of_kubernetes(port)?;
         Some(Self { number: port.port, name: port.name.clone(), protocol, target: port.target_port.clone() })
     }

@@ -47,7 +47,7 @@ pub(super) fn heading(cx: &Cx, id: &ResourceId) -> Option<Heading> {
 }
 
 /// Reads `mesh`, `name`, `namespace/name` and the old `name.namespace.svc...`.
-pub(super) fn parents(namespace: &str, names: &[Text]) -> Vec<Parent> {
+pub(crate) fn parents(namespace: &str, names: &[Text]) -> Vec<Parent> {
     let parent = |name: &Text| {
         let mut labels = name.split('.');
         let (namespace, name) = match (name.split_once('/'), labels.next(), labels.next()) {
