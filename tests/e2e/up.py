@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -92,6 +93,26 @@ def example(lateen: Lateen, mesh: Mesh, folder: Path) -> None:
         passed("edits apply, and a broken one does not")
 
 
+def questions(lateen: Lateen) -> None:
+    def says(wanted: str, *arguments: object) -> bool:
+        result = run([*lateen.prefix, *arguments])
+        return wanted in result.stdout + result.stderr
+
+    run([*lateen.prefix, "admin", "log", "--level", "ca:error"])
+    for wanted, *arguments in [
+        ("sail-v2-0.default", "proxy-status"),
+        ("Clusters Match\nListeners Match\nRoutes Match", "proxy-status", "crew"),
+        ("outbound|80|v2|sail.default", "proxy-config", "endpoints", "istio-ingressgateway"),
+        ("ALLOW", "authz", "check", "deployment/sail-v1"),
+        ("DestinationRule: sail.default", "describe", "service", "sail"),
+        ('"log_level": "error"', "admin", "log", "-o", "json"),
+        ("proxies/default/crew-0/config_dump.json", "bug-report", "--dry-run"),
+        ("did you mean `crew.default`", "proxy-config", "routes", "craw"),
+    ]:
+        wait_for(f"{wanted!r} from {arguments}", partial(says, wanted, *arguments), 20)
+    passed("istioctl's commands answer about it")
+
+
 def commands(lateen: Lateen, mesh: Mesh, folder: Path) -> None:
     with mesh.changing():
         shutil.copy(Path(__file__).with_suffix(".yaml"), folder)
@@ -125,6 +146,7 @@ def commands(lateen: Lateen, mesh: Mesh, folder: Path) -> None:
 def harbor(lateen: Lateen) -> None:
     folder, before = shutil.copytree(EXAMPLE, lateen.scratch / f"harbor-{lateen.proxy}"), traces()
     with running(lateen.up(folder), folder.with_suffix(".log")) as mesh:
+        questions(lateen)
         example(lateen, mesh, folder)
         commands(lateen, mesh, folder)
         lateen.exec("crew", "sh", "-c", "setsid sleep 100 >&- 2>&- &")

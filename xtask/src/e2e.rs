@@ -8,7 +8,7 @@ use crate::test::{MESHCHECK, against_release, build_release};
 
 const NAMES: [&str; 7] = ["identity", "bookinfo", "cluster", "native", "telemetry", "up", "console"];
 /// These start a cluster of their own.
-const ON_KUBE_LAB: [&str; 6] = ["admission", "injection", "replicas", "injected", "install", "sidecar"];
+const ON_KUBE_LAB: [&str; 7] = ["admission", "injection", "replicas", "injected", "install", "commands", "sidecar"];
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {

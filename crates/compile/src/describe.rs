@@ -1,20 +1,30 @@
-//! What is in effect for one service, gathered from the derivations that proxies are served from.
+//! What is in effect for one service or pod, gathered from the derivations that proxies are served from.
 
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+    sync::Arc,
+};
 
+use lateen_api::{Kind, kube::IntOrString};
 use lateen_model::{
     Address, Handler, Origin, Route, ServiceKey, TcpForward, Text, Upstream, UpstreamId, access::Access,
 };
 
 use crate::{
-    Cx, HostPlan, MutualTls, Proxy, Role, Surface,
+    Claims, Cx, HostPlan, MutualTls, Proxy, Role, Surface,
     access::{Sight, access},
-    gateway_surface, outbound,
+    gateway_surface, identify, outbound,
     policy::{deciding_policy, modes_of_labels},
-    registry::{Member, Service, members, namespaces, service, services_in},
+    registry::{
+        Member, Port, Protocol, Service, Workload, members, namespaces, served_ports, service, services_in, workload,
+    },
     routing::Content,
-    scope, slots, upstream, virtual_host,
+    scope, slots, store, upstream, virtual_host,
 };
+
+/// Among a pod's [`Guard::modes`], it stands for the ports that are not named.
+pub const OTHER_PORTS: u16 = 0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outline {
@@ -24,6 +34,23 @@ pub struct Outline {
     pub workloads: usize,
     pub ready: usize,
     pub origin: Origin,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortOutline {
+    pub number: u16,
+    pub name: Text,
+    pub protocol: &'static str,
+    /// A number or a name.
+    pub target: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodOutline {
+    /// Each with the ports that lead to the pod.
+    pub services: BTreeMap<ServiceKey, Vec<PortOutline>>,
+    /// A gateway has no modes.
+    pub guard: Guard,
 }
 
 /// One address behind one of a service's ports.
@@ -70,6 +97,49 @@ fn at_home(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
 
 fn members_of(cx: &Cx, service: &Service) -> Vec<Member> {
     service.sources.iter().flat_map(|source| cx.get(members, source).to_vec()).collect()
+}
+
+pub fn ports(cx: &Cx, key: &ServiceKey) -> Vec<PortOutline> {
+    at_home(cx, key).iter().flat_map(|service| &service.ports).map(port_outline).collect()
+}
+
+fn port_outline(port: &Port) -> PortOutline {
+    let protocol = match port.protocol {
+        Protocol::Http1 => "HTTP",
+        Protocol::Http2 => "HTTP2",
+        Protocol::Grpc => "GRPC",
+        Protocol::GrpcWeb => "GRPC-Web",
+        Protocol::HttpProxy => "HTTP_PROXY",
+        Protocol::Tcp => "TCP",
+        Protocol::Tls => "TLS",
+        Protocol::Sniffed => "auto-detect",
+    };
+    let target = match &port.target {
+        IntOrString::Int(number) => number.to_string(),
+        IntOrString::String(name) => name.to_string(),
+    };
+    PortOutline { number: port.number, name: port.name.clone(), protocol, target }
+}
+
+/// `None` if the mesh does not know it.
+pub fn pod(cx: &Cx, namespace: &Text, name: &Text, is_gateway: bool) -> Option<PodOutline> {
+    let pod = cx.get(workload, &store::id(Kind::Pod, namespace, name))?;
+    let addresses: Vec<_> = pod.addresses.iter().filter_map(Address::ip).collect();
+    let (mut services, mut targets) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for served in served_ports(cx, namespace, &pod.labels, &addresses, Some(&pod)) {
+        let port = PortOutline { target: served.target.to_string(), ..port_outline(&served.port) };
+        services.entry(served.service).or_default().push(port);
+        targets.insert(served.target);
+    }
+    let guard = if is_gateway {
+        let claims =
+            Claims { role: Role::Gateway, namespace: namespace.clone(), name: name.clone(), ..Claims::default() };
+        let access = cx.about(Rc::new(identify(cx, &claims).ok()?), |cx| cx.get(access, &Sight::Http));
+        Guard { workloads: 1, modes: Vec::new(), access }
+    } else {
+        guard(cx, &pod, targets.into_iter().chain([OTHER_PORTS]))
+    };
+    Some(PodOutline { services, guard })
 }
 
 pub fn backends(cx: &Cx, key: &ServiceKey) -> Vec<Backend> {
@@ -145,7 +215,8 @@ pub fn guards(cx: &Cx, key: &ServiceKey) -> Vec<Guard> {
     all.sort_by(|a, b| (&a.addresses, a.target).cmp(&(&b.addresses, b.target)));
     let mut guards = Vec::<Guard>::new();
     for ports in all.chunk_by(|a, b| a.addresses == b.addresses) {
-        let guard = guard(cx, ports);
+        let Some(first) = ports.first() else { continue };
+        let guard = guard(cx, &first.workload, ports.iter().map(|it| it.target));
         match guards.iter_mut().find(|it| (&it.modes, &it.access) == (&guard.modes, &guard.access)) {
             Some(same) => same.workloads += 1,
             None => guards.push(guard),
@@ -154,16 +225,15 @@ pub fn guards(cx: &Cx, key: &ServiceKey) -> Vec<Guard> {
     guards
 }
 
-/// `ports` are all of one workload.
-fn guard(cx: &Cx, ports: &[Member]) -> Guard {
-    let Some(workload) = ports.first().map(|it| &it.workload).filter(|it| it.meshed) else {
+fn guard(cx: &Cx, workload: &Workload, ports: impl Iterator<Item = u16>) -> Guard {
+    if !workload.meshed {
         return Guard { workloads: 1, modes: Vec::new(), access: None };
-    };
+    }
     let (namespace, labels) = (&workload.namespace, &workload.labels);
     let modes = modes_of_labels(cx, namespace, labels);
-    let mode = |it: &Member| (it.target, modes.on_port(it.target), deciding_policy(cx, namespace, labels, it.target));
+    let mode = |port| (port, modes.on_port(port), deciding_policy(cx, namespace, labels, port));
     let proxy = Rc::new(Proxy::labelled(namespace, labels));
-    let mut modes: Vec<_> = ports.iter().map(mode).collect();
+    let mut modes: Vec<_> = ports.map(mode).collect();
     modes.dedup();
     Guard { workloads: 1, modes, access: cx.about(proxy, |cx| cx.get(access, &Sight::Http)) }
 }

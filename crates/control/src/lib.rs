@@ -21,6 +21,8 @@ mod reviews;
 mod webhook;
 
 pub use args::Args;
+pub use debug::config_dump;
+pub use inspect::page as pages;
 pub use logging::log_filter;
 pub use mesh::{Mesh, Outcome};
 pub use node::claims;

@@ -9,6 +9,7 @@ mod duties;
 mod follow;
 mod known;
 mod object;
+mod pods;
 mod revision;
 mod rights;
 mod snapshot;
@@ -32,8 +33,10 @@ use watch::News;
 pub use duties::{Duties, Progress, Replica};
 pub use known::{Known, Setting};
 pub use object::Record;
+pub use pods::PodFacts;
 pub use revision::Revision;
 pub use snapshot::{Snapshot, Unreachable};
+pub use visit::CONTROL_PLANES;
 
 /// A resource's new content, or its removal.
 pub struct Update {

@@ -11,7 +11,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{Cluster, calls::promptly};
 
-const CONTROL_PLANES: &str = "app=istiod,app.kubernetes.io/part-of=lateen";
+/// The labels of the pods that run a control plane, of any revision.
+pub const CONTROL_PLANES: &str = "app=istiod,app.kubernetes.io/part-of=lateen";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 impl Cluster {
@@ -93,7 +94,7 @@ fn named(pods: &[ObjectMeta], name: &str) -> Vec<String> {
     pods.iter().filter(|pod| workload(pod) == Some(name)).filter_map(|pod| pod.name.clone()).collect()
 }
 
-fn workload(pod: &ObjectMeta) -> Option<&str> {
+pub(crate) fn workload(pod: &ObjectMeta) -> Option<&str> {
     let controller = pod.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
     let above =
         controller_above(&controller.kind, &controller.name, |key| Some(pod.labels.as_ref()?.get(key)?.as_str()));

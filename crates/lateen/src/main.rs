@@ -43,7 +43,7 @@ enum Command {
     #[command(flatten)]
     Install(install::Command),
     #[command(flatten)]
-    Observe(observe::Command),
+    Observe(Box<observe::Command>),
     /// Run the native proxy, as a sidecar or a gateway
     Proxy(proxy::Args),
     /// Run a whole mesh on this machine, from a folder of manifests
@@ -54,8 +54,14 @@ enum Command {
     Validate(validate::Args),
 }
 
+/// istioctl keeps some commands under `experimental`. Here every command may have that before it, and none needs to.
+fn arguments() -> impl Iterator<Item = std::ffi::OsString> {
+    let is_prefix = |word: &std::ffi::OsString| ["x", "exp", "experimental"].iter().any(|prefix| word == prefix);
+    std::env::args_os().enumerate().filter(move |(at, word)| *at != 1 || !is_prefix(word)).map(|(_, word)| word)
+}
+
 fn main() -> anyhow::Result<ExitCode> {
-    match Cli::parse().command {
+    match Cli::parse_from(arguments()).command {
         Command::Agent(args) => agent::run(args),
         Command::Ca(args) => ca::run(&args),
         Command::Capture(args) => capture::run(*args),
@@ -63,7 +69,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
         Command::Inject(command) => inject::run(command),
         Command::Install(command) => install::run(command),
-        Command::Observe(command) => Ok(up::conclude(observe::run(command).map(|()| ExitCode::SUCCESS))),
+        Command::Observe(command) => Ok(up::conclude(observe::run(*command).map(|()| ExitCode::SUCCESS))),
         Command::Up(options) => Ok(up::run(&options)),
         Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Proxy(args) => proxy::run(args),

@@ -1,17 +1,31 @@
-//! `lateen dashboard`, `top` and `tap`
+//! The commands about a running mesh.
 
+mod admin;
+mod config;
+mod describe;
 mod place;
+mod report;
+mod status;
 mod tap;
 mod top;
 
 use std::net::SocketAddr;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use lateen_debug::text::{inert, inert_lines};
 use place::{ControlArgs, Place};
 use tokio::{net::TcpListener, runtime::Builder};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Manage the control plane
+    #[command(visible_alias = "istiod")]
+    Admin(admin::Args),
+    /// Look at authorization
+    #[command(subcommand)]
+    Authz(config::Authz),
+    /// Write an archive with the mesh's resources, logs and dumps, and no secrets
+    BugReport(report::Args),
     /// Serve a web console that shows the mesh's traffic, routes, policies and proxies
     Dashboard {
         /// Where to serve it. It asks for no login, so anyone who can reach this address sees what you may
@@ -20,6 +34,17 @@ pub(crate) enum Command {
         #[command(flatten)]
         control: ControlArgs,
     },
+    /// Show what is in effect for a pod or a service, and where it is written
+    #[command(visible_alias = "des")]
+    Describe(describe::Args),
+    /// Print one of the control plane's debug pages
+    InternalDebug(status::DebugArgs),
+    /// Show what a proxy holds
+    #[command(visible_alias = "pc")]
+    ProxyConfig(config::Args),
+    /// Show whether each proxy has what the control plane has sent it
+    #[command(visible_alias = "ps")]
+    ProxyStatus(status::Args),
     /// Show each request that a workload's native proxies handle, without credentials
     Tap(tap::Args),
     /// Show the live rate, errors and latency between services
@@ -27,15 +52,28 @@ pub(crate) enum Command {
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
-    match command {
+    let outcome = match command {
+        Command::Admin(args) => block_on(admin::run(args)),
+        Command::Authz(command) => block_on(config::authz(command)),
+        Command::BugReport(args) => report::run(args),
+        Command::Describe(args) => describe::run(args),
+        Command::InternalDebug(args) => block_on(status::debug(&args)),
+        Command::ProxyConfig(args) => block_on(config::run(args)),
+        Command::ProxyStatus(args) => block_on(status::run(&args)),
         Command::Dashboard { address, control } => block_on(dashboard(address, &control)),
         Command::Tap(args) => tap::run(&args),
         Command::Top(args) => block_on(top::run(&args)),
-    }
+    };
+    // An error may quote a server.
+    outcome.map_err(|error| anyhow!("{}", inert_lines(&format!("{error:#}")).trim_end()))
 }
 
-fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
-    Builder::new_current_thread().enable_all().build()?.block_on(work)
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A look-up of a name cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }
 
 async fn dashboard(address: SocketAddr, control: &ControlArgs) -> Result<()> {
@@ -54,9 +92,4 @@ async fn dashboard(address: SocketAddr, control: &ControlArgs) -> Result<()> {
     crate::terminal::print(&format!("The console is at http://{}\n", listener.local_addr()?))?;
     lateen_console::serve(listener, mesh).await;
     Ok(())
-}
-
-/// Text from the network must not move the cursor or change colours.
-fn inert(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { char::REPLACEMENT_CHARACTER } else { letter }).collect()
 }

@@ -132,6 +132,7 @@ mod tests {
         let pods = pods.map(|(namespace, name, state)| PodStatus {
             name: Name { namespace: namespace.into(), name: name.into() },
             workload: "web".into(),
+            has_proxy: true,
             state,
         });
         let chosen = |namespace: Option<&str>, workload: &str| {

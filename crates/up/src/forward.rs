@@ -38,6 +38,7 @@ pub struct PodEntry {
     pub namespace: String,
     pub name: String,
     pub workload: String,
+    pub has_proxy: bool,
 }
 
 /// Those that have started.
@@ -47,6 +48,7 @@ pub fn pods_of(mesh: &str) -> Result<Vec<PodEntry>> {
         namespace: pod.name.namespace.into(),
         name: pod.name.name.into(),
         workload: pod.workload.into(),
+        has_proxy: pod.has_proxy,
     });
     Ok(entries.collect())
 }

@@ -40,6 +40,8 @@ pub(crate) struct Status {
 pub(crate) struct PodStatus {
     pub(crate) name: Name,
     pub(crate) workload: Text,
+    #[serde(default)]
+    pub(crate) has_proxy: bool,
     pub(crate) state: State,
 }
 

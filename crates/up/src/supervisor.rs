@@ -205,6 +205,7 @@ impl Supervisor {
         let pods = self.pods.iter().map(|(name, slot)| PodStatus {
             name: name.clone(),
             workload: slot.instance.blueprint.workload.clone(),
+            has_proxy: slot.instance.blueprint.proxy.is_some(),
             state: if *slot.stop.borrow() { State::Starting } else { slot.state },
         });
         if is_ready && !self.status.borrow().is_ready {

@@ -14,7 +14,8 @@ fn sorted(view: &View, kind: ResourceType) -> impl Iterator<Item = &Resource> {
     resources.into_iter()
 }
 
-pub(super) fn as_json(view: &View) -> Value {
+/// What `/debug/config_dump` answers.
+pub fn config_dump(view: &View) -> Value {
     if view.table(ResourceType::Model).is_empty() { of_envoy(view) } else { of_native(view) }
 }
 
@@ -47,11 +48,11 @@ fn content(resource: &Resource) -> Value {
     content
 }
 
-/// The same for istioctl, which compares messages. They are what the proxy is sent, so none holds a private key.
+/// The same for istioctl, which compares messages.
 pub(super) fn as_messages(view: &View) -> Vec<Any> {
     let versioned = |it: &Resource| Versioned {
         version_info: it.version().to_string(),
-        resource: Some(Any { type_url: it.kind().type_url().into(), value: it.to_bytes().into() }),
+        resource: Some(Any { type_url: it.kind().type_url().into(), value: without_shared_keys(it) }),
     };
     let all = |kind| ResourcesDump { dynamic: sorted(view, kind).map(versioned).collect() }.encode_to_vec();
     let listener = |it: &Resource| DynamicListener { name: it.name().into(), active_state: Some(versioned(it)) };
@@ -62,4 +63,17 @@ pub(super) fn as_messages(view: &View) -> Vec<Any> {
         (admin::ROUTES_DUMP, all(ResourceType::Route)),
     ];
     dumps.map(|(type_url, value)| Any { type_url: type_url.into(), value }).into()
+}
+
+/// A listener's key sets are JSON as the compiler writes it, and may have a symmetric key. Masking that in place keeps
+/// every length around it true.
+fn without_shared_keys(resource: &Resource) -> Vec<u8> {
+    const START: &[u8] = br#""k":""#;
+    let original = resource.to_bytes();
+    let mut masked = original.to_vec();
+    for start in memchr::memmem::find_iter(&original, START).filter(|_| resource.kind() == ResourceType::Listener) {
+        let is_base64 = |byte: &&mut u8| byte.is_ascii_alphanumeric() || b"-_+/=".contains(byte);
+        masked.iter_mut().skip(start + START.len()).take_while(is_base64).for_each(|byte| *byte = b'*');
+    }
+    masked
 }

@@ -5,6 +5,7 @@ mod over_xds;
 
 use std::sync::Arc;
 
+pub use dump::config_dump;
 use lateen_compile::describe;
 use lateen_console::{debug::ProxySync, report::Service};
 use lateen_identity::SpiffeId;
@@ -124,7 +125,7 @@ impl Debug {
                     .map_err(|_| Status::new(Code::InvalidArgument, "name a proxy, as in `?proxyID=POD.NAMESPACE`"))?;
                 let turn = self.dumping.clone().acquire_owned().await;
                 let view = self.view(reach, proxy_id).await?;
-                let work = move || (json(&dump::as_json(&view)), turn).0;
+                let work = move || (json(&config_dump(&view)), turn).0;
                 tokio::task::spawn_blocking(work).await.map_err(internal)?
             }
             _ => Err(Status::new(Code::NotFound, format!("there is no debug page {name:?}; `list` names them"))),

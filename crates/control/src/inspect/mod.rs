@@ -1,6 +1,6 @@
 //! Answers under `/inspect`: what the console and `lateen top` show.
 
-mod page;
+pub mod page;
 mod phrases;
 
 use std::{

@@ -1,4 +1,4 @@
-//! Services, and one service's page.
+//! What is in effect for a service or a pod, in words.
 
 use std::rc::Rc;
 
@@ -10,7 +10,11 @@ use lateen_compile::{
 use lateen_console::report::{Caller, Rule, Section, Service, ServicePage, ServiceQuery};
 use lateen_model::{Host, ServiceKey};
 
-use super::phrases::{self, reference};
+use super::phrases;
+pub use super::phrases::reference;
+
+/// What the title of each section about a workload's own policies starts with.
+pub const SECURITY: &str = "Security";
 
 pub(crate) fn services(cx: &Cx) -> Vec<Service> {
     describe::outlines(cx).into_iter().map(service).collect()
@@ -22,7 +26,7 @@ fn service(Outline { key, name, ports, workloads, ready, origin }: Outline) -> S
 }
 
 /// Unless the query names a caller, it has the routes of sidecars and those of the `gateways`.
-pub(crate) fn service_page(cx: &Cx, query: &ServiceQuery, gateways: Vec<Caller>) -> Option<ServicePage> {
+pub fn service_page(cx: &Cx, query: &ServiceQuery, gateways: Vec<Caller>) -> Option<ServicePage> {
     let key = ServiceKey { namespace: query.namespace.as_str().into(), host: Host::new(&query.host) };
     let outline = describe::outline(cx, &key)?;
     let of = |caller: Caller| {
@@ -61,10 +65,19 @@ fn routes(place: &str, calls: &Calls) -> Section {
     Section { title: format!("Routes at {place}"), rules: http.chain(tcp).collect() }
 }
 
+pub fn pod_security(guard: &Guard, is_gateway: bool) -> Section {
+    match is_gateway {
+        true => {
+            Section { title: SECURITY.into(), rules: guard.access.iter().flat_map(|it| phrases::access(it)).collect() }
+        }
+        false => security(guard, guard.workloads),
+    }
+}
+
 fn security(guard: &Guard, workloads: usize) -> Section {
     let title = match guard.workloads {
-        count if count == workloads => "Security".into(),
-        count => format!("Security of {count} of its {workloads} workloads"),
+        count if count == workloads => SECURITY.into(),
+        count => format!("{SECURITY} of {count} of its {workloads} workloads"),
     };
     let mut rules: Vec<_> =
         guard.modes.iter().map(|(port, mode, origin)| phrases::mode(*port, *mode, origin.as_ref())).collect();

@@ -1,6 +1,6 @@
 //! Pieces of the model in words, each with the failures that it can cause.
 
-use lateen_compile::MutualTls;
+use lateen_compile::{MutualTls, describe::OTHER_PORTS};
 use lateen_console::report::{Reference, Rule};
 use lateen_model::{
     Abort, Action, Balancer, Discovery, Forward, Fraction, Headers, Origin, PathMatch, RequestMatch, Route, TcpForward,
@@ -8,7 +8,7 @@ use lateen_model::{
     access::{Access, AccessRule},
 };
 
-pub(super) fn reference(origin: &Origin) -> Reference {
+pub fn reference(origin: &Origin) -> Reference {
     let (namespace, name) = (origin.namespace().to_string(), origin.name().to_string());
     Reference { kind: origin.kind().into(), namespace, name, field: origin.field().into() }
 }
@@ -179,7 +179,8 @@ pub(super) fn upstream(upstream: &Upstream) -> Rule {
 }
 
 pub(super) fn mode(port: u16, mode: MutualTls, origin: Option<&Origin>) -> Rule {
-    let mut draft = Draft::new(format!("A connection to its port {port}"), origin);
+    let port = if port == OTHER_PORTS { "any other port".into() } else { format!("its port {port}") };
+    let mut draft = Draft::new(format!("A connection to {port}"), origin);
     match mode {
         MutualTls::Strict => draft.say("Must use mutual TLS").may_flag("NR"),
         MutualTls::Permissive => drop(draft.say("May use mutual TLS or plaintext")),

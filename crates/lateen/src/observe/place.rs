@@ -9,6 +9,7 @@ use lateen_console::{
     Direct, Mesh, Replicas,
     report::{Manifest, Reference},
 };
+use lateen_debug::site::{self, Replica, Site};
 use lateen_kube::Cluster;
 
 use crate::cluster::ClusterArgs;
@@ -27,13 +28,13 @@ pub(crate) struct PlaceArgs {
 #[derive(clap::Args)]
 pub(crate) struct ControlArgs {
     #[command(flatten)]
-    place: PlaceArgs,
+    pub(super) place: PlaceArgs,
     /// The monitoring port of a `lateen control` on this machine
     #[arg(long, value_name = "ADDR", conflicts_with_all = ["kubeconfig", "context"])]
-    control: Option<SocketAddr>,
+    pub(super) control: Option<SocketAddr>,
     /// Where in the cluster the control plane is
     #[arg(long, short, value_name = "NAME", default_value = "istio-system")]
-    istio_namespace: String,
+    pub(super) istio_namespace: String,
 }
 
 pub(super) enum Place {
@@ -42,6 +43,13 @@ pub(super) enum Place {
 }
 
 impl PlaceArgs {
+    pub(super) async fn site(&self) -> Result<Site> {
+        Ok(match self.place()? {
+            Place::Up { mesh, .. } => Site::Up(mesh),
+            Place::Elsewhere => Site::Cluster(self.cluster.connect().await?),
+        })
+    }
+
     pub(super) fn place(&self) -> Result<Place> {
         let up = |mesh: &str| lateen_up::dashboard_of(mesh).map(|dashboard| Place::Up { mesh: mesh.into(), dashboard });
         match &self.mesh {
@@ -55,6 +63,19 @@ impl PlaceArgs {
 impl ControlArgs {
     pub(super) fn place(&self) -> Result<Place> {
         if self.control.is_some() { Ok(Place::Elsewhere) } else { self.place.place() }
+    }
+
+    pub(super) async fn replicas(&self, revision: Option<&str>, labels: Option<&str>) -> Result<site::Replicas> {
+        let revision = revision.map(|name| format!("istio.io/rev={name}"));
+        let selector: Vec<_> = revision.into_iter().chain(labels.map(String::from)).collect();
+        let replicas = match self.control {
+            Some(address) => Replica::Local(address).into(),
+            None => site::Replicas::of(&self.place.site().await?, &self.istio_namespace, &selector).await?,
+        };
+        if !selector.is_empty() && !matches!(replicas.all[..], [Replica::Pod(..), ..]) {
+            eprintln!("warning: a revision or labels have no effect outside a cluster");
+        }
+        Ok(replicas)
     }
 
     pub(super) async fn connect(&self) -> Result<Mesh> {

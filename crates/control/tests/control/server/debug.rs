@@ -120,3 +120,22 @@ async fn each_type_has_its_own_state() {
     [Cluster, Listener].into_iter().for_each(|kind| unknown.subscribe(kind, ["*"]));
     comes_to(&plane, [SyncStatus::NotSent; 2]).await;
 }
+
+#[tokio::test]
+async fn no_dump_has_a_shared_key() {
+    const KEY: &str = "c2hhcmVkLXNlY3JldC1zaGFyZWQtc2VjcmV0LXNoYXJlZA";
+    let keys = format!(r#"{{"keys": [{{"kty": "oct", "alg": "HS256", "k": "{KEY}"}}]}}"#);
+    let plane =
+        Plane::start(&format!("RequestAuthentication one/a {{jwtRules: [{{issuer: me, jwks: '{keys}'}}]}}")).await;
+    let mut proxy = plane.secure(Variant::Delta, "one/web", node("sidecar", "one", &[])).await;
+    proxy.subscribe(Listener, ["*"]);
+    next(&mut proxy).await.unwrap();
+    let has_key = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(KEY);
+    assert!(proxy.resources(Listener).values().any(|held| has_key(&held.bytes)));
+
+    let caller = as_caller(&plane, "istio-system/any").await;
+    for (kind, name) in [("/config_dump", "proxy.one"), ("", "config_dump?proxyID=proxy.one")] {
+        let dumps = ask(&caller, kind, &[name]).await.unwrap();
+        assert!(!dumps.is_empty() && !dumps.iter().any(|dump| has_key(&dump.value)), "{name}");
+    }
+}
