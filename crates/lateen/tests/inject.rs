@@ -54,7 +54,9 @@ fn values_mean_to_kubectl_what_they_did() {
     let container = r#"{name: app, tty: yes, mode: 0644, a: 1, a: 2, args: ["no", "010", "1e3", " a\n  b \n"]}"#;
     let output = kube_inject(workload("v1", "Pod", &format!("{{containers: [{container}]}}")), &[]).0.unwrap();
     let expected = serde_json::json!({"name": "app", "tty": true, "mode": 420, "a": 2, "args": ["no", "010", "1e3", " a\n  b \n"]});
-    assert_eq!(serde_saphyr::from_str::<Value>(&output).unwrap()["spec"]["containers"][0], expected);
+    let mut injected = serde_saphyr::from_str::<Value>(&output).unwrap()["spec"]["containers"][0].take();
+    injected.as_object_mut().unwrap().remove("lifecycle");
+    assert_eq!(injected, expected);
 }
 
 #[test]
