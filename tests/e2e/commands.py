@@ -58,9 +58,9 @@ def check_status(lateen: Lateen) -> None:
         expect("CDS,LDS,EDS,RDS" in rows["envoy.shop"][4] and "MODEL" in rows["native"][4], rows)
         for proxy in PROXIES:
             lateen.shows("^Clusters Match\nListeners Match\nRoutes Match\n$", "ps", proxy)
+        lateen.shows(r"envoy.shop +Kubernetes( +SYNCED){4}", "x", "ps", "-v", "1", "-n", "shop", "--revision", "default")
 
     eventually("every proxy to be in step", synced)
-    lateen.shows(r"envoy.shop +Kubernetes( +SYNCED){4}", "x", "ps", "-v", "1", "-n", "shop", "--revision", "default")
     lateen.refuses("no control plane", "ps", "--revision", "canary")
     before = [lateen("pc", "all", proxy, "-o", "json") for proxy in PROXIES]
     patch = [{"op": "replace", "path": "/spec/http/0/timeout", "value": "9s"}]
@@ -94,6 +94,9 @@ def check_config(lateen: Lateen) -> None:
         expect(node["metadata"]["NAMESPACE"] == "shop", node)
     lateen.shows("Istio Version", "pc", "-n", "shop", "bootstrap", "service/web", "-o", "short")
     lateen.refuses("did you mean `envoy`", "pc", "routes", "envoi", "-n", "shop")
+    lateen.refuses("did you mean `envoy.shop`", "pc", "routes", "envoy")
+    lateen.refuses("did you mean `web`", "-n", "shop", "authz", "check", "svc/wep")
+    lateen.refuses('"nobody" cannot list', "--as", "nobody", "pc", "routes", "envoy.shop")
     passed("proxy-config and authz check show the same of both proxies")
 
     lateen.shows(r"rbac: debug", "pc", "log", "envoy.shop", "--level", "rbac:debug")

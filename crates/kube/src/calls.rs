@@ -46,6 +46,10 @@ pub(crate) async fn promptly<T>(call: impl Future<Output = kube::Result<T>>) -> 
     match tokio::time::timeout(TIMEOUT, call).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused { code: status.code, message: status.message }),
+        // The layers above the cause only name themselves.
+        Ok(Err(error @ kube::Error::Service(_))) => {
+            Err(Failure::Unanswered(anyhow::Error::from(error).root_cause().to_string()))
+        }
         Ok(Err(error)) => Err(Failure::Unanswered(error.to_string())),
         Err(_) => Err(Failure::Unanswered("the API server did not answer in time".into())),
     }

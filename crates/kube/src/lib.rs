@@ -19,7 +19,7 @@ mod watch;
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
@@ -48,6 +48,13 @@ pub struct Update {
     pub is_edit: bool,
 }
 
+/// Somebody to act as.
+pub struct Impersonation {
+    pub user: String,
+    pub groups: Vec<String>,
+    pub uid: Option<String>,
+}
+
 #[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
@@ -70,13 +77,25 @@ impl Cluster {
     }
 
     /// The cluster that kubectl would talk to, given these flags.
-    pub async fn for_user(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
+    pub async fn for_user(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        other: Option<Impersonation>,
+    ) -> Result<Self> {
         let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
         let read = async {
             let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
             Config::from_custom_kubeconfig(file, &options).await
         };
-        Self::of(read.await.context("cannot find a cluster; set KUBECONFIG, or give --kubeconfig")?)
+        // These errors' messages already have their causes.
+        let mut config = read
+            .await
+            .map_err(|error| anyhow!("cannot find a cluster ({error}); set KUBECONFIG, or give --kubeconfig"))?;
+        if let Some(Impersonation { user, groups, uid }) = other {
+            let info = &mut config.auth_info;
+            (info.impersonate, info.impersonate_groups, info.impersonate_uid) = (Some(user), Some(groups), uid);
+        }
+        Self::of(config)
     }
 
     fn of(config: Config) -> Result<Self> {

@@ -16,7 +16,11 @@ use lateen_api::Kind;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Cluster, calls::promptly, visit::workload};
+use crate::{
+    Cluster,
+    calls::{Failure, promptly},
+    visit::workload,
+};
 
 /// The shortest that the API server gives.
 const TOKEN_SECONDS: i64 = 600;
@@ -76,9 +80,7 @@ impl Cluster {
         which.label_selector = (!labels.is_empty()).then(|| labels.into());
         let mut found = Vec::new();
         loop {
-            let page = promptly(pods.list(&which)).await.map_err(|failure| {
-                anyhow!("cannot list pods at {} ({failure}); check that `kubectl get pods` works", self.address)
-            })?;
+            let page = promptly(pods.list(&which)).await.map_err(|failure| self.cannot_list("pods", &failure))?;
             found.extend(page.items.into_iter().map(PodFacts::from));
             which.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if which.continue_token.is_none() {
@@ -87,13 +89,20 @@ impl Cluster {
         }
     }
 
-    /// A Service's, as a label selector.
-    pub async fn selector_of(&self, namespace: &str, name: &str) -> Result<String> {
-        let found = promptly(Api::<Service>::namespaced(self.client(), namespace).get(name)).await;
-        let spec = found.with_context(|| format!("cannot read the Service {namespace}/{name}"))?.spec;
-        let labels = spec.and_then(|spec| spec.selector).filter(|labels| !labels.is_empty());
-        let labels = labels.with_context(|| format!("the Service {namespace}/{name} selects no pods"))?;
-        Ok(labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+    /// Each Service's label selector, which may be empty, by its name.
+    pub async fn selectors(&self, namespace: &str) -> Result<BTreeMap<String, String>> {
+        let found = promptly(Api::<Service>::namespaced(self.client(), namespace).list(&ListParams::default())).await;
+        let found = found.map_err(|failure| self.cannot_list("services", &failure))?;
+        let selector = |Service { metadata, spec, .. }| {
+            let labels = spec.and_then(|spec| spec.selector).into_iter().flatten();
+            let labels: Vec<_> = labels.map(|(key, value)| format!("{key}={value}")).collect();
+            (metadata.name.unwrap_or_default(), labels.join(","))
+        };
+        Ok(found.into_iter().map(selector).collect())
+    }
+
+    fn cannot_list(&self, plural: &str, failure: &Failure) -> anyhow::Error {
+        anyhow!("cannot list {plural} at {} ({failure}); check that `kubectl get {plural}` works", self.address)
     }
 
     /// Its last `lines`, of the last `seconds`.

@@ -1,6 +1,7 @@
 //! The command line. Each subcommand is a module with its `Args` and a `run`.
 
 mod agent;
+mod arguments;
 mod ca;
 mod capture;
 mod cluster;
@@ -54,14 +55,8 @@ enum Command {
     Validate(validate::Args),
 }
 
-/// istioctl keeps some commands under `experimental`. Here every command may have that before it, and none needs to.
-fn arguments() -> impl Iterator<Item = std::ffi::OsString> {
-    let is_prefix = |word: &std::ffi::OsString| ["x", "exp", "experimental"].iter().any(|prefix| word == prefix);
-    std::env::args_os().enumerate().filter(move |(at, word)| *at != 1 || !is_prefix(word)).map(|(_, word)| word)
-}
-
 fn main() -> anyhow::Result<ExitCode> {
-    match Cli::parse_from(arguments()).command {
+    match arguments::parse::<Cli>().command {
         Command::Agent(args) => agent::run(args),
         Command::Ca(args) => ca::run(&args),
         Command::Capture(args) => capture::run(*args),

@@ -22,8 +22,7 @@ pub(crate) enum Command {
     #[command(visible_alias = "istiod")]
     Admin(admin::Args),
     /// Look at authorization
-    #[command(subcommand)]
-    Authz(config::Authz),
+    Authz(config::AuthzArgs),
     /// Write an archive with the mesh's resources, logs and dumps, and no secrets
     BugReport(report::Args),
     /// Serve a web console that shows the mesh's traffic, routes, policies and proxies
@@ -54,7 +53,7 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command) -> Result<()> {
     let outcome = match command {
         Command::Admin(args) => block_on(admin::run(args)),
-        Command::Authz(command) => block_on(config::authz(command)),
+        Command::Authz(args) => block_on(config::authz(args)),
         Command::BugReport(args) => report::run(args),
         Command::Describe(args) => describe::run(args),
         Command::InternalDebug(args) => block_on(status::debug(&args)),

@@ -61,9 +61,9 @@ impl SourceArgs {
     }
 
     pub(crate) fn survey_with(&self, reading: &Reading) -> Result<Survey> {
-        let names_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
+        let names_cluster = self.cluster.is_named();
         if names_cluster && self.use_kube == Some(false) {
-            eprintln!("warning: --kubeconfig and --context have no effect with --use-kube=false");
+            eprintln!("warning: --kubeconfig, --context and --as have no effect with --use-kube=false");
         }
         let mut use_kube = self.use_kube.unwrap_or(names_cluster);
         let running = match &self.mesh {

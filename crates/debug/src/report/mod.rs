@@ -4,7 +4,7 @@ mod archive;
 mod scrub;
 mod selection;
 
-use std::{collections::BTreeSet, io::Write, time::Duration};
+use std::{collections::BTreeSet, io::Write, num::NonZeroUsize, time::Duration};
 
 use anyhow::{Context, Result};
 pub use archive::Archive;
@@ -21,8 +21,6 @@ use crate::{
     site::{Admin, Replica, Replicas, Site},
 };
 
-/// Each may be a dump of many megabytes.
-const AT_ONCE: usize = 4;
 const PROXY: &str = "istio-proxy";
 const CONTROL: &str = "discovery";
 const CONTROL_PAGES: [(&str, &str); 8] = [
@@ -46,6 +44,7 @@ pub struct Wishes {
     /// Of each log.
     pub lines: Option<i64>,
     pub seconds: Option<i64>,
+    pub at_once: NonZeroUsize,
     pub with_resources: bool,
     pub with_dumps: bool,
 }
@@ -123,7 +122,7 @@ impl<'a> Plan<'a> {
             archive.add_resources(objects, &self.wishes.control_namespace)?;
         }
         let fetches = self.items().into_iter().map(async |(path, item)| (path, self.fetch(item).await));
-        let mut fetched = stream::iter(fetches).buffered(AT_ONCE);
+        let mut fetched = stream::iter(fetches).buffered(self.wishes.at_once.get());
         while let Some((path, content)) = fetched.next().await {
             archive.add(&path, content)?;
         }

@@ -18,10 +18,9 @@ use rustls::{
     client::WantsClientCert,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
 };
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::MAX_ANSWER_BYTES;
+use super::{MAX_ANSWER_BYTES, connect};
 
 const ROOTS: &str = "root-cert.pem";
 
@@ -86,7 +85,7 @@ impl Central {
     }
 
     pub(super) async fn page(&self, page: &str) -> Result<Bytes> {
-        let socket = TcpStream::connect(&self.address).await?;
+        let socket = connect(&self.address, "--xds-address").await?;
         let channel = match &self.proof.tls {
             Some(tls) => {
                 let socket = tls.connect(self.name.clone(), socket).await;

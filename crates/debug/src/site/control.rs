@@ -11,9 +11,8 @@ use lateen_up::Destination;
 use lateen_web::Refusal;
 use lateen_xds::{Code, Status};
 use serde::de::DeserializeOwned;
-use tokio::net::TcpStream;
 
-use super::{Central, MAX_ANSWER_BYTES, Site, Socket, TIMEOUT, in_time};
+use super::{Central, MAX_ANSWER_BYTES, Site, Socket, TIMEOUT, connect, in_time};
 use crate::{
     dump::Dump,
     levels::changed_scopes,
@@ -86,7 +85,7 @@ impl Replicas {
             let socket: Box<dyn Socket> = match replica {
                 Replica::Pod(site, pod) => site.dial(pod, self.port).await?,
                 Replica::Up(mesh) => Box::new(lateen_up::forward(mesh, &Destination::Control { port: self.port })?),
-                Replica::Local(address) => Box::new(TcpStream::connect(address).await?),
+                Replica::Local(address) => Box::new(connect(address, "--control").await?),
                 Replica::Central(central) => return central.page(target.trim_start_matches("/debug/")).await,
             };
             lateen_web::call(socket, method, target, body, MAX_ANSWER_BYTES).await

@@ -5,19 +5,22 @@ mod control;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 pub use central::{Central, Proof};
 pub use control::{Replica, Replicas};
 use http::Method;
 use lateen_kube::Cluster;
 use lateen_up::Destination;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpStream, ToSocketAddrs},
+};
 
 use crate::{
     dump::Dump,
     levels::Loggers,
-    pods::{Pod, Target, TargetKind},
+    pods::{Pod, Target, TargetKind, unknown},
 };
 
 pub const ADMIN_PORT: u16 = 15000;
@@ -67,16 +70,27 @@ impl Site {
     pub async fn find(&self, target: &Target, namespace: Option<&str>) -> Result<Pod> {
         let default = self.default_namespace();
         let namespace = target.namespace.as_deref().or(namespace).or(default.as_deref());
-        match (self, namespace) {
-            (Self::Cluster(cluster), Some(namespace)) if target.kind == TargetKind::Service => {
-                let pods = self.pods(Some(namespace), &cluster.selector_of(namespace, &target.name).await?).await?;
-                let best = pods.into_iter().min_by_key(|pod| !pod.is_running);
-                best.with_context(|| format!("the Service {namespace}/{} has no pods", target.name))
-            }
-            _ if target.kind == TargetKind::Service => bail!("under `lateen up`, name a pod or a workload"),
-            (Self::Up(_), _) => target.choose(&self.pods(None, "").await?, namespace).cloned(),
-            _ => target.choose(&self.pods(namespace, "").await?, namespace).cloned(),
+        if target.kind == TargetKind::Service {
+            return self.behind(&target.name, namespace).await;
         }
+        match target.choose(&self.pods(namespace, "").await?, namespace) {
+            Ok(pod) => Ok(pod.clone()),
+            // The likeliest mistake is the namespace, but the user may lack the right to look into others.
+            Err(missing) => target.choose(&self.pods(None, "").await.map_err(|_| missing)?, namespace).cloned(),
+        }
+    }
+
+    /// One of a Service's pods.
+    async fn behind(&self, service: &str, namespace: Option<&str>) -> Result<Pod> {
+        let (Self::Cluster(cluster), Some(within)) = (self, namespace) else {
+            bail!("under `lateen up`, name a pod or a workload")
+        };
+        let selectors = cluster.selectors(within).await?;
+        let known = || selectors.keys().map(|name| (name.clone(), within.into())).collect();
+        let selector = selectors.get(service).ok_or_else(|| unknown("service", service, namespace, &known()))?;
+        let pods = if selector.is_empty() { Vec::new() } else { self.pods(namespace, selector).await? };
+        let best = pods.into_iter().min_by_key(|pod| !pod.is_running);
+        best.with_context(|| format!("the Service {within}/{service} selects no pod"))
     }
 
     async fn dial(&self, pod: &Pod, port: u16) -> Result<Box<dyn Socket>> {
@@ -103,7 +117,7 @@ impl Admin<'_> {
         answer.map_err(|error| match error.is::<lateen_web::Refusal>() {
             true => error.context(format!("the proxy of {pod} has refused")),
             false if pod.has_proxy => error.context(format!("the proxy of {pod} does not answer on port {port}")),
-            false => anyhow::anyhow!("{pod} has no proxy; `lateen check-inject` says why a pod gets none"),
+            false => anyhow!("{pod} has no proxy; `lateen check-inject` says why a pod gets none"),
         })
     }
 
@@ -132,6 +146,12 @@ impl Admin<'_> {
         }
         Ok(())
     }
+}
+
+/// To an address that the user has given with the `flag`.
+async fn connect(address: impl ToSocketAddrs, flag: &str) -> Result<TcpStream> {
+    let socket = TcpStream::connect(address).await;
+    socket.map_err(|error| anyhow!("{error}; check that it runs, and the address in {flag}"))
 }
 
 async fn in_time<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -43,7 +43,7 @@ impl Sources {
         let mut values = self.values_file.as_ref().map(file).transpose()?;
         let mut mesh = self.mesh_config_file.as_ref().map(file).transpose()?;
         let mut resources = Vec::new();
-        if self.cluster.kubeconfig.is_some() || self.cluster.context.is_some() {
+        if self.cluster.is_named() {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 let cluster = self.cluster.connect().await?;
                 for (text, name, key) in

@@ -4,7 +4,7 @@ use anyhow::Result;
 use lateen_debug::{levels::show_scopes, text::Format};
 
 use super::place::ControlArgs;
-use crate::terminal::print;
+use crate::{arguments::warn_of_idle, terminal::print};
 
 #[derive(clap::Args)]
 #[group(id = "admin")]
@@ -15,6 +15,8 @@ pub(crate) struct Args {
     /// Only control-plane pods with these labels
     #[arg(long, short = 'l', value_name = "LABELS")]
     selector: Option<String>,
+    #[arg(long, short, hide = true)]
+    namespace: Option<String>,
     #[command(flatten)]
     control: ControlArgs,
 }
@@ -48,11 +50,11 @@ enum Command {
     },
 }
 
-pub(super) async fn run(Args { command, selector, control }: Args) -> Result<()> {
+pub(super) async fn run(Args { command, selector, namespace, control }: Args) -> Result<()> {
     let Command::Log { pod, level, reset, revision, output, port, stack_trace_level, stack_trace_reset } = command;
-    if stack_trace_level.is_some() || stack_trace_reset {
-        eprintln!("warning: --stack-trace-level and --stack-trace-reset have no effect: the log has no stack traces");
-    }
+    let traces = [(stack_trace_level.is_some(), "--stack-trace-level"), (stack_trace_reset, "--stack-trace-reset")];
+    warn_of_idle(&traces, "the log has no stack traces");
+    warn_of_idle(&[(namespace.is_some(), "--namespace")], "the control plane's is given with -i");
     let mut replicas = control.replicas(revision.as_deref(), selector.as_deref()).await?;
     replicas.port = port.unwrap_or(replicas.port);
     if let Some(pod) = &pod {

@@ -5,8 +5,8 @@ mod flags;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-pub(crate) use flags::{Args, Authz};
-use flags::{CheckArgs, DumpArgs, LogArgs, Part, Pod};
+pub(crate) use flags::{Args, AuthzArgs};
+use flags::{Authz, DumpArgs, LogArgs, Part, Pod};
 use jiff::Timestamp;
 use lateen_debug::{
     config::{self, EndpointFilter, Filters},
@@ -15,9 +15,10 @@ use lateen_debug::{
     text::Format,
 };
 
-use crate::terminal::print;
+use crate::{arguments::warn_of_idle, terminal::print};
 
 pub(super) async fn run(Args { part, output, from }: Args) -> Result<()> {
+    from.warn();
     let format = output.unwrap_or(Format::Short);
     let outbound = async |pod, with_endpoints| from.read(&pod, with_endpoints).await.inspect(note_unloaded);
     print(&match part {
@@ -50,7 +51,8 @@ pub(super) async fn run(Args { part, output, from }: Args) -> Result<()> {
     }?)
 }
 
-pub(super) async fn authz(Authz::Check(CheckArgs { pod, from }): Authz) -> Result<()> {
+pub(super) async fn authz(AuthzArgs { command: Authz::Check(pod), from }: AuthzArgs) -> Result<()> {
+    from.warn();
     print(&config::authorization(&from.read(&pod, false).await?))
 }
 
@@ -61,6 +63,11 @@ fn note_unloaded(dump: &Dump) {
 }
 
 impl DumpArgs {
+    fn warn(&self) {
+        warn_of_idle(&[(self.istio_namespace.is_some(), "--istioNamespace")], "the control plane is not asked");
+        warn_of_idle(&[(self.file.is_some() && self.namespace.is_some(), "--namespace")], "a file is read");
+    }
+
     async fn read(&self, Pod { pod }: &Pod, with_endpoints: bool) -> Result<Dump> {
         let target = match (pod, &self.file) {
             (Some(target), None) => target,
@@ -77,15 +84,14 @@ impl DumpArgs {
 pub(super) fn read_file(path: &Path) -> Result<Dump> {
     let json = if path == "-" { std::io::read_to_string(std::io::stdin()) } else { std::fs::read_to_string(path) };
     let help = "`lateen proxy-config all POD -o json` writes a dump";
-    let dump = json.map_err(anyhow::Error::from).and_then(|json| Dump::read(json.as_bytes()));
+    let dump =
+        json.map_err(anyhow::Error::from).and_then(|json| Dump::read(json.trim_start_matches('\u{feff}').as_bytes()));
     dump.map_err(|error| anyhow::anyhow!("cannot use `{}`: {error:#}; {help}", path.display()))
 }
 
 async fn log(LogArgs { pod, selector, level, reset }: LogArgs, from: &DumpArgs, format: Format) -> Result<()> {
     ensure!(from.file.is_none(), "a dump has no log levels; name a pod");
-    if format != Format::Short {
-        eprintln!("warning: --output has no effect on `log`");
-    }
+    warn_of_idle(&[(format != Format::Short, "--output")], "levels are shown only as text");
     let site = from.place.site().await?;
     let mut pods = Vec::new();
     if let Some(target) = &pod.pod {

@@ -6,10 +6,10 @@ use lateen_debug::{
     describe::{self, Described},
     pods::Target,
 };
-use lateen_kube::Revision;
+use lateen_kube::{Cluster, Revision};
 
-use super::block_on;
 use crate::{
+    arguments::warn_of_idle,
     source::{Reading, SourceArgs},
     terminal::print,
 };
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     #[arg(long = "ignoreUnmeshed")]
     ignore_unmeshed: bool,
     /// Where in the cluster the control plane is
-    #[arg(long, short, value_name = "NAME", default_value = "istio-system")]
+    #[arg(long, short, alias = "istioNamespace", value_name = "NAME", default_value = "istio-system")]
     istio_namespace: String,
     /// The revision whose settings count
     #[arg(long, short, value_name = "NAME", default_value = Revision::DEFAULT)]
@@ -35,6 +35,8 @@ pub(crate) struct Args {
     /// The cluster's DNS suffix
     #[arg(long, value_name = "SUFFIX", default_value = "cluster.local")]
     domain: String,
+    #[arg(long, hide = true)]
+    proxy_admin_port: Option<u16>,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -58,12 +60,14 @@ enum Subject {
 }
 
 pub(super) fn run(args: Args) -> Result<()> {
+    warn_of_idle(&[(args.proxy_admin_port.is_some(), "--proxy-admin-port")], "this reads resources, not a proxy");
     let (revision, usual) = (Revision { name: args.revision, namespace: args.istio_namespace }, Reading::default());
     let reading = Reading { revision, namespace: args.namespace.clone().unwrap_or(usual.namespace), ..usual };
     let survey = args.source.survey_with(&reading)?;
+    let cluster = &args.source.cluster;
     let namespace = match args.namespace {
         None if survey.has_cluster() => {
-            Some(block_on(async { Ok(args.source.cluster.connect().await?.client().default_namespace().into()) })?)
+            Cluster::namespace_for_user(cluster.kubeconfig.as_deref(), cluster.context.as_deref())
         }
         given => given,
     };

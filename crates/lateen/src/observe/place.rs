@@ -30,10 +30,10 @@ pub(crate) struct ControlArgs {
     #[command(flatten)]
     pub(super) place: PlaceArgs,
     /// The monitoring port of a `lateen control` on this machine
-    #[arg(long, value_name = "ADDR", conflicts_with_all = ["kubeconfig", "context"])]
+    #[arg(long, value_name = "ADDR", conflicts_with_all = ["kubeconfig", "context", "as_user"])]
     pub(super) control: Option<SocketAddr>,
     /// Where in the cluster the control plane is
-    #[arg(long, short, value_name = "NAME", default_value = "istio-system")]
+    #[arg(long, short, alias = "istioNamespace", value_name = "NAME", default_value = "istio-system")]
     pub(super) istio_namespace: String,
 }
 
@@ -53,7 +53,7 @@ impl PlaceArgs {
     pub(super) fn place(&self) -> Result<Place> {
         let up = |mesh: &str| lateen_up::dashboard_of(mesh).map(|dashboard| Place::Up { mesh: mesh.into(), dashboard });
         match &self.mesh {
-            _ if self.cluster.kubeconfig.is_some() || self.cluster.context.is_some() => Ok(Place::Elsewhere),
+            _ if self.cluster.is_named() => Ok(Place::Elsewhere),
             Some(mesh) => up(mesh),
             None => Ok(up(lateen_up::DEFAULT_MESH).unwrap_or(Place::Elsewhere)),
         }

@@ -13,7 +13,7 @@ use lateen_debug::{
 use lateen_kube::Revision;
 
 use super::{config::read_file, place::ControlArgs};
-use crate::terminal::print;
+use crate::{arguments::warn_of_idle, terminal::print};
 
 #[derive(clap::Args)]
 #[group(id = "proxy-status")]
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     /// Only this namespace [default: all; for one pod, kubectl's]
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
-    /// `table` is the same as `short`
+    /// How to show them; `table` is the same as `short`
     #[arg(long, short, value_name = "FORMAT", default_value = "short")]
     output: Format,
     /// With 1, a column for each type of resource
@@ -48,6 +48,11 @@ pub(crate) struct DebugArgs {
     /// Ask every replica, and not only one
     #[arg(long)]
     all: bool,
+    /// Name the pages
+    #[arg(long, short = 'L', conflicts_with = "page")]
+    list: bool,
+    #[arg(long, short, hide = true)]
+    namespace: Option<String>,
     #[command(flatten)]
     central: CentralArgs,
 }
@@ -85,17 +90,15 @@ struct CentralArgs {
 
 impl CentralArgs {
     async fn replicas(&self) -> Result<Replicas> {
-        let has_tls_flags = self.cert_dir.is_some() || self.authority.is_some();
-        let idle = [
-            (self.insecure, "--insecure has no effect: the control plane's certificate is always checked"),
-            (self.xds_port.is_some(), "--xds-port has no effect: a pod is asked on its monitoring port"),
-            (self.plaintext && self.authority.is_some(), "--authority has no effect with --plaintext"),
-            (
-                self.xds_address.is_none() && (has_tls_flags || self.plaintext),
-                "--cert-dir, --authority and --plaintext have no effect without --xds-address",
-            ),
-        ];
-        idle.iter().filter(|(holds, _)| *holds).for_each(|(_, warning)| eprintln!("warning: {warning}"));
+        warn_of_idle(&[(self.insecure, "--insecure")], "the control plane's certificate is always checked");
+        warn_of_idle(&[(self.xds_port.is_some(), "--xds-port")], "a pod is asked on its monitoring port");
+        let authority = (self.authority.is_some(), "--authority");
+        if self.xds_address.is_none() {
+            let flags = [(self.cert_dir.is_some(), "--cert-dir"), authority, (self.plaintext, "--plaintext")];
+            warn_of_idle(&flags, "there is no --xds-address");
+        } else if self.plaintext {
+            warn_of_idle(&[authority], "there is no TLS with --plaintext");
+        }
         let replicas = match &self.xds_address {
             Some(address) => Replica::Central(self.central(address).await?).into(),
             None => self.control.replicas(self.revision.as_deref(), self.xds_label.as_deref()).await?,
@@ -134,9 +137,8 @@ pub(super) async fn run(args: &Args) -> Result<()> {
 }
 
 async fn one(args: &Args, target: &Target, replicas: &Replicas) -> Result<()> {
-    if args.output != Format::Short || args.verbosity > 0 {
-        eprintln!("warning: --output and --verbosity have no effect on one proxy's comparison");
-    }
+    let of_tables = [(args.output != Format::Short, "--output"), (args.verbosity > 0, "--verbosity")];
+    warn_of_idle(&of_tables, "one proxy's comparison has one form");
     let namespace = target.namespace.as_deref().or(args.namespace.as_deref());
     let (name, held) = match (&args.file, namespace) {
         (Some(file), Some(namespace)) if !target.needs_looking_up() => {
@@ -156,9 +158,11 @@ async fn one(args: &Args, target: &Target, replicas: &Replicas) -> Result<()> {
 }
 
 pub(super) async fn debug(args: &DebugArgs) -> Result<()> {
+    warn_of_idle(&[(args.namespace.is_some(), "--namespace")], "a page has all that its caller may see");
+    let page = if args.list { "list" } else { &args.page };
     let replicas = args.central.replicas().await?;
     for replica in replicas.all.iter().take(if args.all { usize::MAX } else { 1 }) {
-        print(&inert_lines(&String::from_utf8_lossy(&replicas.page(replica, &args.page).await?)))?;
+        print(&inert_lines(&String::from_utf8_lossy(&replicas.page(replica, page).await?)))?;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use crate::observe::place::PlaceArgs;
 pub(crate) struct Args {
     #[command(subcommand)]
     pub(super) part: Part,
-    /// [default: short, and json for `bootstrap`]
+    /// How to show it [default: short, and json for `bootstrap`]
     #[arg(long, short, value_name = "FORMAT")]
     pub(super) output: Option<Format>,
     #[command(flatten)]
@@ -35,6 +35,8 @@ pub(super) struct DumpArgs {
     /// The proxy's admin port
     #[arg(long, value_name = "PORT", default_value_t = ADMIN_PORT)]
     pub(super) proxy_admin_port: u16,
+    #[arg(long, short, alias = "istioNamespace", hide = true)]
+    pub(super) istio_namespace: Option<String>,
     #[command(flatten)]
     pub(super) place: PlaceArgs,
 }
@@ -185,18 +187,19 @@ pub(super) struct LogArgs {
     pub(super) reset: bool,
 }
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Authz {
-    /// List the AuthorizationPolicies that a pod's proxy enforces
-    Check(CheckArgs),
-}
-
 #[derive(clap::Args)]
-pub(crate) struct CheckArgs {
-    #[command(flatten)]
-    pub(super) pod: Pod,
+#[command(mut_args = |arg| arg.global(true))]
+pub(crate) struct AuthzArgs {
+    #[command(subcommand)]
+    pub(super) command: Authz,
     #[command(flatten)]
     pub(super) from: DumpArgs,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Authz {
+    /// List the AuthorizationPolicies that a pod's proxy enforces
+    Check(Pod),
 }
 
 impl ClusterArgs {
