@@ -6,7 +6,7 @@ use std::{rc::Rc, sync::Arc};
 
 use lateen_api::{
     Kind, Meta, Object, Resource, ResourceId,
-    istio::{self, VirtualService},
+    istio::VirtualService,
     kube::{ServicePort, Transport},
     mesh::MeshConfig,
 };
@@ -14,7 +14,7 @@ use lateen_model::{Host, ServiceKey, StoredIn, Text};
 
 use crate::{
     Cx, Proxy, credential,
-    gateway::{gateway, server_host},
+    gateway::{Offer, gateway, server_host},
     policy::{rule, rule_for},
     registry::{Port, Protocol, Service, concrete, definitions, members, preferred, services_named},
     routing::{Parent, parents},
@@ -122,13 +122,15 @@ pub fn gateway_named(namespace: &str, name: &Text) -> Option<ResourceId> {
 }
 
 /// Whether a server of the Gateway lets the VirtualService have one of its hosts.
-pub fn admits(cx: &Cx, gateway: &Object<istio::Gateway>, routes: &Object<VirtualService>) -> bool {
+pub fn admits(cx: &Cx, gateway: &ResourceId, routes: &Object<VirtualService>) -> bool {
+    fn written_offer(cx: &Cx, id: &ResourceId) -> Option<Arc<Offer>> {
+        let gateway = object!(cx, Gateway, id)?;
+        let hosts = gateway.spec.servers.iter().flat_map(|server| &server.hosts);
+        Some(Arc::new(hosts.map(|text| server_host(&id.namespace, text)).collect()))
+    }
     let namespace = &routes.meta.namespace;
-    let wanted: Vec<_> = routes.spec.hosts.iter().map(|name| host(cx, namespace, name)).collect();
-    let offered = gateway.spec.servers.iter().flat_map(|server| &server.hosts);
-    offered.map(|text| server_host(&gateway.meta.namespace, text)).any(|(only, offered)| {
-        only.is_none_or(|only| only == *namespace) && wanted.iter().any(|host| host.intersection(&offered).is_some())
-    })
+    let mut wanted = routes.spec.hosts.iter().map(|name| host(cx, namespace, name));
+    cx.get(written_offer, gateway).is_some_and(|offer| wanted.any(|host| offer.admits(namespace, &host)))
 }
 
 pub struct CredentialFault {

@@ -1,7 +1,10 @@
 //! Findings about gateways.
 
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
 use lateen_api::{Resource, ResourceId};
-use lateen_model::ServerTls;
+use lateen_model::{ServerTls, Text};
 
 use super::{Code, Findings, Topic};
 use crate::{
@@ -19,8 +22,7 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
     };
     // An Istio Gateway's secrets are in the namespace of the proxy that it selects, usually its own or the root.
     let certain = matches!(own.runs_on, RunsOn::Behind { .. });
-    let gateways = gateways(cx);
-    let same_proxies = gateways.iter().filter(|other| other.runs_on == own.runs_on).flat_map(|other| &other.servers);
+    let shadowed = cx.get(shadowed_servers, &());
     for server in &own.servers {
         let field = server.origin.field();
         if let Some(termination) = &server.termination {
@@ -40,19 +42,48 @@ pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut F
                 found.unresolved(Topic::Credential, field, format!("{scope}connections are closed, because {reason}"));
             }
         }
-        let mut older = same_proxies.clone().take_while(|other| other.origin != server.origin);
-        if let Some((other, why)) = older.find_map(|other| Some((other, conflict(other, server)?))) {
-            found.add(Code::Shadowed, field, format!("{} {why}", other.origin));
+        if let Some(why) = shadowed.get(&(id.clone(), field.into())) {
+            found.add(Code::Shadowed, field, why);
         }
     }
 }
 
-fn conflict(older: &Server, server: &Server) -> Option<String> {
-    let is_http = |server: &Server| matches!(server.carries, Carries::Http { .. });
-    if (older.port, &older.bind) != (server.port, &server.bind) {
-        return None;
+/// For each server that conflicts with an older one, by its gateway and field: the oldest such, and why.
+fn shadowed_servers(cx: &Cx, (): &()) -> Arc<BTreeMap<(ResourceId, Text), String>> {
+    let gateways = gateways(cx);
+    let servers = gateways.iter().flat_map(|gateway| gateway.servers.iter().map(move |server| (gateway, server)));
+    // For each port, and for each name whose TLS is ended on it, only the servers that conflict with all before them:
+    // whatever conflicts with another conflicts with one of these too.
+    let mut earlier = HashMap::<_, Vec<(usize, &Server)>>::new();
+    let mut shadowed = BTreeMap::new();
+    for (position, (gateway, server)) in servers.enumerate() {
+        let names = server.termination.iter().flat_map(|_| server.names()).map(Some);
+        let mut rivals = Vec::new();
+        for name in names.chain([None]) {
+            let is_of_port = name.is_none();
+            let kept = earlier.entry((&gateway.runs_on, server.port, &server.bind, name)).or_default();
+            rivals.extend(kept.iter().filter_map(|(at, older)| Some((*at, &older.origin, conflict(older, server)?))));
+            let is_new = match is_of_port {
+                true => kept.iter().all(|(_, older)| speaks_otherwise(older, server)),
+                false => kept.len() < 2 && kept.iter().all(|(_, older)| conflict(older, server).is_some()),
+            };
+            kept.extend(is_new.then_some((position, server)));
+        }
+        if let Some((_, older, why)) = rivals.into_iter().min_by_key(|(at, ..)| *at) {
+            shadowed.insert((gateway.age.id(), server.origin.field().into()), format!("{older} {why}"));
+        }
     }
-    if older.is_tls() != server.is_tls() || !server.is_tls() && is_http(older) != is_http(server) {
+    Arc::new(shadowed)
+}
+
+fn speaks_otherwise(older: &Server, server: &Server) -> bool {
+    let is_http = |server: &Server| matches!(server.carries, Carries::Http { .. });
+    older.is_tls() != server.is_tls() || !server.is_tls() && is_http(older) != is_http(server)
+}
+
+/// For two servers on one port.
+fn conflict(older: &Server, server: &Server) -> Option<String> {
+    if speaks_otherwise(older, server) {
         return Some(format!("has port {} for another protocol", server.port));
     }
     let are_twins =

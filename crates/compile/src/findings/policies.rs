@@ -1,6 +1,9 @@
 //! Findings about services and the policies on them.
 
-use lateen_api::{Resource, ResourceId};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lateen_api::{Labels, Resource, ResourceId, Text};
 
 use super::{Code, Findings, Topic};
 use crate::{
@@ -8,7 +11,8 @@ use crate::{
     policy::{TlsPolicy, peer_policies_in, peer_policy, rule, rules_covering},
     registry::{self, definitions, definitions_of_host, services_named},
     sidecar::{sidecar, sidecars_in},
-    store, tls,
+    store::{self, Age},
+    tls,
 };
 
 pub(super) fn destination_rule(cx: &Cx, id: &ResourceId, found: &mut Findings) {
@@ -67,19 +71,35 @@ pub(super) fn peer_authentication(cx: &Cx, id: &ResourceId, found: &mut Findings
             "a policy with a selector has no effect in the root namespace, as in Istio",
         );
     }
-    let policies = cx.get(peer_policies_in, &id.namespace);
-    if let Some(older) = policies.iter().find(|other| other.age < own.age && other.selector == own.selector) {
-        found.add(Code::Shadowed, "spec", format!("the older {} applies to the same workloads", older.age.id()));
-    }
+    yields_to(cx.get(overruled_peer_policies, &id.namespace).get(&own.age), found);
 }
 
 pub(super) fn sidecar_resource(cx: &Cx, id: &ResourceId, found: &mut Findings) {
     let Some(own) = cx.get(sidecar, id) else { return found.ignored() };
-    if let Some(older) =
-        sidecars_in(cx, &id.namespace).iter().find(|other| other.age < own.age && other.selector == own.selector)
-    {
-        found.add(Code::Shadowed, "spec", format!("the older {} applies to the same workloads", older.age.id()));
+    yields_to(cx.get(overruled_sidecars, &id.namespace).get(&own.age), found);
+}
+
+fn yields_to(older: Option<&Age>, found: &mut Findings) {
+    if let Some(older) = older {
+        found.add(Code::Shadowed, "spec", format!("the older {} applies to the same workloads", older.id()));
     }
+}
+
+/// Each resource that has the selector of an older one, and the oldest such.
+type Overruled = Arc<BTreeMap<Age, Age>>;
+
+fn overruled_peer_policies(cx: &Cx, namespace: &Text) -> Overruled {
+    overruled(cx.get(peer_policies_in, namespace).iter().map(|it| (&it.age, it.selector.as_deref())))
+}
+
+fn overruled_sidecars(cx: &Cx, namespace: &Text) -> Overruled {
+    overruled(sidecars_in(cx, namespace).iter().map(|it| (&it.age, it.selector.as_deref())))
+}
+
+fn overruled<'a>(oldest_first: impl Iterator<Item = (&'a Age, Option<&'a Labels>)>) -> Overruled {
+    let mut oldest = BTreeMap::new();
+    let pairs = oldest_first.map(|(age, selector)| (age, *oldest.entry(selector).or_insert(age)));
+    Arc::new(pairs.filter(|(age, oldest)| age != oldest).map(|(age, oldest)| (age.clone(), oldest.clone())).collect())
 }
 
 pub(super) fn service(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut Findings) {

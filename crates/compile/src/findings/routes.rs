@@ -1,12 +1,14 @@
 //! Findings about VirtualServices, HTTPRoutes and GRPCRoutes.
 
+use std::sync::Arc;
+
 use lateen_api::{Kind, Object, Resource, ResourceId, istio::VirtualService, status::Why};
 use lateen_model::ServiceKey;
 
 use super::{Code, Findings, Topic};
 use crate::{
     Cx,
-    gateway::gateway,
+    gateway::{Offer, gateway},
     policy::rule_for,
     registry::{concrete, preferred, services_named},
     routing::{
@@ -14,6 +16,7 @@ use crate::{
         stream_rules,
     },
     spot::Spot,
+    store,
 };
 
 pub(super) fn check(cx: &Cx, id: &ResourceId, resource: &Resource, found: &mut Findings) {
@@ -82,14 +85,20 @@ fn delegates(cx: &Cx, object: &Object<VirtualService>, found: &mut Findings) {
     }
 }
 
+fn offer(cx: &Cx, id: &ResourceId) -> Option<Arc<Offer>> {
+    Some(Arc::new(cx.get(gateway, id)?.servers.iter().flat_map(|server| server.hosts.iter().cloned()).collect()))
+}
+
 fn gateways(cx: &Cx, set: &RouteSet, found: &mut Findings) {
     for attachment in &set.attachments {
         let Parent::Gateway(id) = &attachment.parent else { continue };
-        match cx.get(gateway, id) {
+        match cx.get(offer, id) {
+            None if store::resource(cx, &ResourceId { kind: Kind::KubeGateway, ..id.clone() }).is_some() => {
+                let message = format!("{id} is Gateway API's, and takes no VirtualService; attach an HTTPRoute");
+                found.unresolved(Topic::Gateway, "spec.gateways", message);
+            }
             None => found.unresolved(Topic::Gateway, "spec.gateways", format!("there is no {id}")),
-            Some(gateway)
-                if gateway.servers.iter().all(|it| it.admits(set.age.namespace(), &attachment.hosts).is_empty()) =>
-            {
+            Some(offer) if !attachment.hosts.iter().any(|host| offer.admits(set.age.namespace(), host)) => {
                 found.unresolved(Topic::Gateway, "spec.hosts", format!("no server of {id} has any of these hosts"));
             }
             Some(_) => {}

@@ -4,6 +4,7 @@ mod hosts;
 mod istio;
 mod kube;
 mod listeners;
+mod offer;
 mod server;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ pub(crate) use istio::host as server_host;
 pub(crate) use kube::{has_our_class, our_gateway};
 use lateen_api::{Kind, ResourceId};
 pub use listeners::{gateway_surface, relay_slots};
+pub(crate) use offer::Offer;
 pub(crate) use server::{Carries, Server, Termination};
 
 use crate::{
@@ -29,7 +31,7 @@ pub(crate) struct Gateway {
 }
 
 /// Which proxies a gateway configures.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) enum RunsOn {
     /// Those with these labels, in any namespace.
     Selected(Option<Selector>),

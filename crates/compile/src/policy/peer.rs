@@ -100,30 +100,47 @@ fn modes_of_namespace(cx: &Cx, namespace: &Text) -> MutualTls {
     inherited_policy(cx, namespace).and_then(|policy| policy.general).unwrap_or_default()
 }
 
-fn own_policy(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Option<Arc<PeerPolicy>> {
-    let is_own =
-        |policy: &&Arc<PeerPolicy>| !policy.selects_in_root(cx) && policy.selector.as_ref().is_some_and(&selects);
+fn own_policy(cx: &Cx, namespace: &Text) -> Option<Arc<PeerPolicy>> {
+    let is_own = |policy: &&Arc<PeerPolicy>| {
+        !policy.selects_in_root(cx) && policy.selector.is_some() && selects_proxy(cx, policy.selector.as_ref())
+    };
     cx.get(peer_policies_in, namespace).iter().find(is_own).cloned()
 }
 
-fn modes(cx: &Cx, namespace: &Text, selects: impl Fn(&Selector) -> bool) -> Modes {
+fn modes(cx: &Cx, namespace: &Text, own: Option<Arc<PeerPolicy>>) -> Modes {
     let inherited = cx.get(modes_of_namespace, namespace);
-    match own_policy(cx, namespace, selects) {
+    match own {
         Some(policy) => Modes { general: policy.general.unwrap_or(inherited), ports: policy.ports.clone() },
         None => Modes { general: inherited, ports: BTreeMap::new() },
     }
 }
 
-fn selecting(labels: &Labels) -> impl Fn(&Selector) -> bool {
-    |selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+/// Those with a selector, by its first label.
+type ByLabel = BTreeMap<(Text, Text), Vec<Arc<PeerPolicy>>>;
+
+/// As [`own_policy`], without reading every policy of the namespace.
+fn policy_of_labels(cx: &Cx, namespace: &Text, labels: &Labels) -> Option<Arc<PeerPolicy>> {
+    fn by_label(cx: &Cx, namespace: &Text) -> Arc<ByLabel> {
+        let mut filed = ByLabel::new();
+        for policy in cx.get(peer_policies_in, namespace).iter().filter(|policy| !policy.selects_in_root(cx)) {
+            if let Some((key, value)) = policy.selector.as_ref().and_then(|selector| selector.iter().next()) {
+                filed.entry((key.clone(), value.clone())).or_default().push(policy.clone());
+            }
+        }
+        Arc::new(filed)
+    }
+    let filed = cx.get(by_label, namespace);
+    let near = labels.iter().filter_map(|(key, value)| filed.get(&(key.clone(), value.clone()))).flatten();
+    let selects = |selector: &Selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
+    near.filter(|policy| policy.selector.as_ref().is_some_and(selects)).min_by_key(|policy| &policy.age).cloned()
 }
 
 pub(crate) fn modes_of_labels(cx: &Cx, namespace: &Text, labels: &Hashed<Labels>) -> Modes {
-    modes(cx, namespace, selecting(labels))
+    modes(cx, namespace, policy_of_labels(cx, namespace, labels))
 }
 
 pub(crate) fn deciding_policy(cx: &Cx, namespace: &Text, labels: &Labels, port: u16) -> Option<Origin> {
-    let own = own_policy(cx, namespace, selecting(labels));
+    let own = policy_of_labels(cx, namespace, labels);
     let policy = own
         .filter(|it| it.general.is_some() || it.ports.contains_key(&port))
         .or_else(|| inherited_policy(cx, namespace))?;
@@ -133,5 +150,6 @@ pub(crate) fn deciding_policy(cx: &Cx, namespace: &Text, labels: &Labels, port: 
 }
 
 pub(crate) fn modes_of_proxy(cx: &Cx, (): &()) -> Hashed<Modes> {
-    Hashed::new(modes(cx, &cx.ask(NamespaceOf), |selector| selects_proxy(cx, Some(selector))))
+    let namespace = cx.ask(NamespaceOf);
+    Hashed::new(modes(cx, &namespace, own_policy(cx, &namespace)))
 }
