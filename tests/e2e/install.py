@@ -1,4 +1,4 @@
-"""`lateen install`, `tag`, `precheck`, `version` and `uninstall` on a real node."""
+"""`lateen install`, `tag`, `precheck`, `version`, `uninstall`, `analyze` and `check-inject` on a real node."""
 
 import json
 from pathlib import Path
@@ -116,6 +116,40 @@ def policy(spec: dict[str, Any]) -> dict[str, Any]:
     return {"apiVersion": "security.istio.io/v1", "kind": "PeerAuthentication", "metadata": {"name": "a"}, "spec": spec}
 
 
+def injectors_are_foretold(lateen: Lateen) -> None:
+    for name, revisions in [("plain", ["default"]), ("canary", ["canary"]), ("early", ["canary"]), ("prod", [])]:
+        rows = [line.split() for line in lateen("check-inject", "-n", name, "-l", "app=a").splitlines()[1:]]
+        expect([row[1] for row in rows if row[2] == "✔"] == revisions, rows)
+    expect("✔" in lateen("check-inject", "deployment/public.edge"), "the gateway is not injected")
+    lateen.refuses("check-inject", "deployment/pubilc", "-n", "edge", saying="did you mean `public.edge`?")
+    passed("`check-inject` names the revision that does inject")
+
+
+def mistakes_are_found(lateen: Lateen) -> None:
+    def codes(*flags: str, stdin: str = "") -> list[tuple[str, str]]:
+        messages = json.loads(output(lateen.binary, "analyze", "-o", "json", *flags, stdin=stdin))
+        return [(message["code"], message["origin"]) for message in messages]
+
+    found = codes("-A", "--output-threshold", "Warning")
+    expect(not found, f"a fresh installation draws {found}")
+    routes = {"apiVersion": "networking.istio.io/v1", "kind": "VirtualService", "metadata": {"name": "a", "namespace": "plain"}}
+    apply(routes | {"spec": {"hosts": ["api"], "http": [{"route": [{"destination": {"host": "api"}}]}]}})
+    found = codes("-n", "plain")
+    expect(found == [("IST0101", "VirtualService plain/a")], found)
+    expect(attempt(lateen.binary, "analyze", "-A").returncode == 79, "an error does not fail the command")
+    expect(attempt(lateen.binary, "analyze").returncode == 0, "another namespace's error fails the command")
+    service = {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"name": "api"},
+        "spec": {"ports": [{"name": "http", "port": 80}]},
+    }
+    found = codes("-n", "plain", "-", stdin=json.dumps(service))
+    expect(not found, f"with the Service laid over the cluster: {found}")
+    lateen.refuses("analyze", "-n", "plian", saying="did you mean `plain`?")
+    passed("`analyze` passes a fresh installation, finds a stored mistake, and sees a file mend it")
+
+
 def revisions_and_tags(lateen: Lateen) -> None:
     lateen("install", "--revision", "canary", *MINIMAL, "--set", "revisionTags={early}")
     namespace("plain", {"istio-injection": "enabled"})
@@ -124,6 +158,8 @@ def revisions_and_tags(lateen: Lateen) -> None:
     for name, revision in [("plain", "default"), ("canary", "canary"), ("early", "canary"), ("prod", None), ("default", None)]:
         expect_injector(name, revision)
     passed("two revisions run side by side, and each injects its own namespaces")
+    injectors_are_foretold(lateen)
+    mistakes_are_found(lateen)
 
     lateen.refuses("tag", "set", "prod", "--revision", "typo", saying="installed: `default`, `canary`")
     lateen.refuses("tag", "set", "canary", "--revision", "default", saying="`canary` is a revision")

@@ -26,7 +26,7 @@ mod validate;
 pub use decode::closest_matches;
 pub use manifest::{
     Located, Manifests, Note, Scope, Skipped, Written, locate, outline, parse, parse_for_survey, parse_in,
-    parse_untyped,
+    parse_in_namespace, parse_untyped,
 };
 pub use object::{Meta, Object};
 pub use problem::{FieldPath, Problem, Segment, Severity};

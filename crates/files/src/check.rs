@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::snapshot::Texts;
-use crate::store::Store;
+use crate::store::{Reading, Store};
 use crate::walk::{self, Found};
 use crate::{Definition, FileText, Report, Snapshot};
 
@@ -28,9 +28,14 @@ pub struct Summary {
 }
 
 impl Check {
+    /// A resource that names no namespace is in this one.
+    pub fn in_namespace(namespace: &str) -> Self {
+        Self { store: Store::reading(Reading::InNamespace(namespace.into())), ..Self::default() }
+    }
+
     /// For [`Self::into_snapshot`]. A resource that names no namespace is in `namespace`.
     pub fn for_survey(namespace: &str) -> Self {
-        Self { store: Store::for_survey(namespace), files: 0, texts: Some(Texts::new()) }
+        Self { store: Store::reading(Reading::Survey(namespace.into())), files: 0, texts: Some(Texts::new()) }
     }
 
     /// Reads a file, or every manifest under a folder.

@@ -27,11 +27,22 @@ struct File {
     hash: Option<u64>,
 }
 
+/// Which parser reads a file. A namespace is that of the resources that name none.
+pub(crate) enum Reading {
+    Scope(Scope),
+    InNamespace(Text),
+    Survey(Text),
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self::Scope(Scope::Mesh)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Store {
-    scope: Scope,
-    /// If it reads for a survey, the namespace of the resources that name none.
-    survey: Option<Text>,
+    reading: Reading,
     files: BTreeMap<Arc<Path>, File>,
     broken: BTreeSet<Arc<Path>>,
     /// In the order of their paths. The last is in force, as after `kubectl apply`.
@@ -51,11 +62,11 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new(scope: Scope) -> Self {
-        Self { scope, ..Self::default() }
+        Self::reading(Reading::Scope(scope))
     }
 
-    pub(crate) fn for_survey(namespace: &str) -> Self {
-        Self { survey: Some(namespace.into()), ..Self::default() }
+    pub(crate) fn reading(reading: Reading) -> Self {
+        Self { reading, ..Self::default() }
     }
 
     /// The definitions in force that were read for a survey.
@@ -90,9 +101,10 @@ impl Store {
         }
         let source = Source::new(path, bytes);
         let earlier = self.reports.len();
-        let parsed = match &self.survey {
-            Some(namespace) => lateen_api::parse_for_survey(bytes, namespace),
-            None => lateen_api::parse_in(self.scope, bytes),
+        let parsed = match &self.reading {
+            Reading::Scope(scope) => lateen_api::parse_in(*scope, bytes),
+            Reading::InNamespace(namespace) => lateen_api::parse_in_namespace(bytes, namespace),
+            Reading::Survey(namespace) => lateen_api::parse_for_survey(bytes, namespace),
         };
         match parsed {
             Ok(manifests) => self.accept(path, &source, manifests),
@@ -166,7 +178,7 @@ impl Store {
         if let Some(previous) = previous {
             // Whoever got it shares the allocation.
             resource = previous.resource.clone();
-        } else if self.survey.is_none() {
+        } else if !matches!(self.reading, Reading::Survey(_)) {
             let problems = resource.problems().iter().zip(problem_spans);
             self.reports.extend(problems.map(|(problem, span)| source.problem(&id, problem, span)));
         }

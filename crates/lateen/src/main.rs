@@ -1,15 +1,20 @@
 //! The command line. Each subcommand is a module with its `Args` and a `run`.
 
 mod agent;
+mod analyze;
 mod arguments;
 mod ca;
 mod capture;
+mod check_inject;
 mod cluster;
+mod completion;
 mod control;
 mod inject;
 mod install;
 mod observe;
 mod proxy;
+#[cfg(test)]
+mod reference;
 mod source;
 mod terminal;
 mod up;
@@ -31,10 +36,16 @@ struct Cli {
 enum Command {
     /// Run beside a workload: its certificates, its Envoy, its probes and its DNS
     Agent(agent::Args),
+    /// Find what is wrong with a mesh's resources, in files or in a cluster
+    Analyze(Box<analyze::Args>),
     /// Manage the certificate authority
     Ca(ca::Args),
     /// Redirect a pod's traffic to its sidecar
     Capture(Box<capture::Args>),
+    /// Say which injection webhooks are called for a pod, and why
+    CheckInject(check_inject::Args),
+    /// Print a shell's script for completing commands
+    Completion(completion::Args),
     /// Run the control plane
     Control(Box<control::Args>),
     /// Run a command as a workload of the mesh that `lateen up` runs
@@ -52,14 +63,18 @@ enum Command {
     #[command(name = lateen_up::PARTS, subcommand, hide = true)]
     UpPart(lateen_up::Part),
     /// Check that each resource in some manifests is valid by itself
+    #[command(alias = "v")]
     Validate(validate::Args),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     match arguments::parse::<Cli>().command {
         Command::Agent(args) => agent::run(args),
+        Command::Analyze(args) => Ok(up::conclude(analyze::run(&args))),
         Command::Ca(args) => ca::run(&args),
         Command::Capture(args) => capture::run(*args),
+        Command::CheckInject(args) => Ok(up::conclude(check_inject::run(&args))),
+        Command::Completion(args) => completion::run(&args),
         Command::Control(args) => control::run(&args),
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),
         Command::Inject(command) => inject::run(command),

@@ -1,5 +1,4 @@
 //! The flags that choose which resources a command reads.
-#![allow(dead_code, reason = "its callers are on their way")]
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -56,6 +55,7 @@ impl Default for Reading {
 
 impl SourceArgs {
     /// Warnings go to standard error. It must not be called from within a Tokio runtime.
+    #[allow(dead_code, reason = "its callers are on their way")]
     pub(crate) fn survey(&self) -> Result<Survey> {
         self.survey_with(&Reading::default())
     }

@@ -9,13 +9,27 @@ use lateen_files::{Check, Severity, Summary};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Files and folders of manifests, or `-` for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "filename", value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// The same, as istioctl takes them; may be repeated, or separated by commas
+    #[arg(long, short, value_name = "PATH", value_delimiter = ',')]
+    filename: Vec<PathBuf>,
+
+    /// The namespace of the resources that name none
+    #[arg(long, short, value_name = "NAME")]
+    namespace: Option<String>,
+
+    #[arg(long, short = 'x', hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    referential: Option<bool>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let mut check = Check::default();
-    for path in &args.paths {
+    if args.referential.is_some() {
+        eprintln!("warning: --referential has no effect; `lateen analyze` checks references\n");
+    }
+    let mut check = args.namespace.as_deref().map_or_else(Check::default, Check::in_namespace);
+    for path in args.paths.iter().chain(&args.filename) {
         if path.as_os_str() == "-" {
             check.stream("<stdin>", io::stdin().lock());
         } else {

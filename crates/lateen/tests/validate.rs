@@ -33,3 +33,11 @@ fn mistakes() {
 fn unusable_files() {
     insta::assert_snapshot!(validate(&["unusable", "absent.yaml"]));
 }
+
+#[test]
+fn istioctls_flags() {
+    assert_eq!(validate(&["-f", "valid.yaml,mistakes.yaml"]), validate(&["valid.yaml", "mistakes.yaml"]));
+    let said = validate(&["-n", "other", "-x", "--filename", "mistakes.yaml"]);
+    assert!(said.starts_with("warning: --referential has no effect"), "{said}");
+    assert!(said.contains("PeerAuthentication other/default") && said.contains("VirtualService shop/api"), "{said}");
+}

@@ -52,11 +52,12 @@ impl fmt::Display for Location {
     }
 }
 
-/// Why files cannot be surveyed. It displays without a leading `error:`.
+/// It displays without a leading `error:`.
 #[derive(Debug)]
 pub enum Error {
     Missing(Arc<Path>),
     Unusable(lateen_files::Error),
+    UnknownNamespace { name: String, closest: Option<Text> },
 }
 
 impl fmt::Display for Error {
@@ -65,6 +66,10 @@ impl fmt::Display for Error {
             Self::Missing(path) => {
                 let path = path.to_string_lossy();
                 write!(f, "there is no `{}`; give a file or folder of manifests, or `-`", path.escape_debug())
+            }
+            Self::UnknownNamespace { name, closest } => {
+                write!(f, "there is no namespace `{}`", name.escape_debug())?;
+                closest.iter().try_for_each(|near| write!(f, "; did you mean `{}`?", near.escape_debug()))
             }
             Self::Unusable(reports) => f.write_str(reports.to_string().trim_start_matches("error: ")),
         }
@@ -163,6 +168,16 @@ impl Survey {
         let entry = self.entry(id)?;
         let file = entry.file.as_ref()?;
         Some(Location { file: file.path().clone(), line: file.line(&entry.written, field) })
+    }
+
+    /// It fails for a namespace that neither a cluster nor the files over it have. Files alone may lack any.
+    pub fn check_namespace(&self, name: &str) -> Result<(), Error> {
+        let in_use = self.entries.keys().map(|id| if id.kind == Kind::Namespace { &id.name } else { &id.namespace });
+        if !self.has_cluster || in_use.clone().any(|known| known == name) {
+            return Ok(());
+        }
+        let closest = closest_matches(name, in_use.collect::<BTreeSet<_>>()).first().copied().cloned();
+        Err(Error::UnknownNamespace { name: name.into(), closest })
     }
 
     /// What the user should hear about the files, such as a document that is no known resource.

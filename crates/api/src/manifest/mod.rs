@@ -89,9 +89,20 @@ pub fn parse(bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
 
 /// As [`parse`], for the kinds in `scope`.
 pub fn parse_in(scope: Scope, bytes: &[u8]) -> Result<Manifests, Vec<Note>> {
+    read(scope, bytes, None)
+}
+
+/// As [`parse`], but a resource that names no namespace is in `namespace`.
+pub fn parse_in_namespace(bytes: &[u8], namespace: &str) -> Result<Manifests, Vec<Note>> {
+    read(Scope::Mesh, bytes, Some(namespace))
+}
+
+fn read(scope: Scope, bytes: &[u8], namespace: Option<&str>) -> Result<Manifests, Vec<Note>> {
     let text = text(bytes)?;
     let mut manifests = Manifests::default();
     for_each_manifest(text, &mut |node, identity| {
+        let placed = namespace.and_then(|namespace| survey::in_namespace(node, namespace));
+        let node = placed.as_ref().unwrap_or(node);
         match if scope == Scope::Cluster { workload::identify(node, identity) } else { identity } {
             Identity::Ours(Kind::MeshConfig) => {
                 manifests.resources.push(mesh_config::read(node, text)?);

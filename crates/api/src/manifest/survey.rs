@@ -61,7 +61,7 @@ fn identify(node: &Node, identity: Identity) -> (Identity, Option<Text>) {
 }
 
 /// The document with a namespace, unless it has one.
-fn in_namespace(node: &Node, namespace: &str) -> Option<Node> {
+pub(super) fn in_namespace(node: &Node, namespace: &str) -> Option<Node> {
     fn with(map: &Node, key: &'static str, value: Value) -> Node {
         let old = map.entries().iter().find(|entry| entry.key == key);
         let (key_span, span) = old.map_or((map.span, map.span), |old| (old.key_span, old.node.span));

@@ -22,6 +22,7 @@ pub(crate) enum Command {
     List(ClusterArgs),
     /// Remove a tag
     Remove {
+        /// The tag's name
         tag: String,
         /// Even if namespaces use it
         #[arg(long, short_alias = 'y')]
@@ -33,6 +34,7 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct Target {
+    /// The tag's name
     tag: String,
     /// The revision that the tag stands for
     #[arg(long, short, value_name = "NAME")]

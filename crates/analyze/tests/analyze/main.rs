@@ -1,0 +1,5 @@
+#![cfg(test)]
+
+mod cases;
+mod corpus;
+mod manual;
