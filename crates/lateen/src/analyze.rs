@@ -167,8 +167,7 @@ impl Args {
         source.files.extend(self.paths.iter().cloned());
         let (kubeconfig, context) = (source.cluster.kubeconfig.as_deref(), source.cluster.context.as_deref());
         let of_kubectl = Cluster::namespace_for_user(kubeconfig, context).filter(|_| source.use_kube != Some(false));
-        let is_unsaid =
-            source.use_kube.is_none() && kubeconfig.or(context.map(Path::new)).is_none() && source.mesh.is_none();
+        let is_unsaid = source.use_kube.is_none() && !source.cluster.is_named() && source.mesh.is_none();
         let is_cluster_optional = is_unsaid && !source.files.is_empty() && of_kubectl.is_some();
         if is_cluster_optional {
             source.use_kube = Some(true);

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Args, Command, CommandFactory};
+
+use crate::cluster::ClusterArgs;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
 const REGENERATE: &str = "LATEEN_BLESS=1 cargo test -p lateen --bin lateen reference";
@@ -31,17 +33,31 @@ fn row(argument: &Arg) -> String {
     format!("| `{}{}` | {} |\n", short.unwrap_or_default(), cell(argument), cell(help.join(" ").trim()))
 }
 
+fn rows<'a>(arguments: impl Iterator<Item = &'a Arg>) -> Vec<String> {
+    arguments.filter(|it| !it.is_hide_set() && it.get_id() != "help").map(row).collect()
+}
+
+fn cluster_rows() -> Vec<String> {
+    let mut flags = ClusterArgs::augment_args(Command::new("cluster"));
+    flags.build();
+    rows(flags.get_arguments())
+}
+
+fn table(rows: &[String]) -> String {
+    if rows.is_empty() { String::new() } else { format!("\n| Argument | Meaning |\n|---|---|\n{}", rows.concat()) }
+}
+
 /// A flag that a command passes down is listed once, at that command.
 fn section(text: &mut String, path: &str, command: &Command, parent: &Command) {
     write!(text, "\n## {path}\n\n{}.\n", command.get_about().map(cell).unwrap_or_default().trim_end_matches('.'))
         .unwrap();
     let is_inherited = |own: &Arg| parent.get_arguments().any(|it| it.is_global_set() && it.get_id() == own.get_id());
-    let arguments =
-        command.get_arguments().filter(|it| !it.is_hide_set() && it.get_id() != "help" && !is_inherited(it));
-    let rows: String = arguments.map(row).collect();
-    if !rows.is_empty() {
-        write!(text, "\n| Argument | Meaning |\n|---|---|\n{rows}").unwrap();
+    let (mut rows, shared) = (rows(command.get_arguments().filter(|it| !is_inherited(it))), cluster_rows());
+    if shared.iter().all(|row| rows.contains(row)) {
+        rows.retain(|row| !shared.contains(row));
+        text.push_str("It takes the [cluster's flags](#cluster-flags).\n");
     }
+    text.push_str(&table(&rows));
     visible(command).for_each(|inner| section(text, &format!("{path} {}", inner.get_name()), inner, command));
 }
 
@@ -53,6 +69,7 @@ fn the_reference_is_current() {
     commands.sort_by_key(|command| command.get_name());
     let links: Vec<_> = commands.iter().map(|it| format!("[{0}](#lateen-{0})", it.get_name())).collect();
     let mut text = format!("# Commands\n\nGenerated from the code by `{REGENERATE}`.\n\n{}\n", links.join(" · "));
+    write!(text, "\n## Cluster flags\n{}", table(&cluster_rows())).unwrap();
     commands.iter().for_each(|it| section(&mut text, &format!("lateen {}", it.get_name()), it, &root));
     if std::env::var_os("LATEEN_BLESS").is_some() {
         std::fs::write(PATH, &text).unwrap();

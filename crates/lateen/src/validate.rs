@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use lateen_files::{Check, Severity, Summary};
 
+use crate::arguments::warn_of_idle;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Files and folders of manifests, or `-` for standard input
@@ -22,12 +24,14 @@ pub(crate) struct Args {
 
     #[arg(long, short = 'x', hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     referential: Option<bool>,
+
+    #[arg(long, short, alias = "istioNamespace", hide = true)]
+    istio_namespace: Option<String>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    if args.referential.is_some() {
-        eprintln!("warning: --referential has no effect; `lateen analyze` checks references\n");
-    }
+    let idle = [(args.referential.is_some(), "--referential"), (args.istio_namespace.is_some(), "--istio-namespace")];
+    warn_of_idle(&idle, "each resource is checked by itself; `lateen analyze` checks references");
     let mut check = args.namespace.as_deref().map_or_else(Check::default, Check::in_namespace);
     for path in args.paths.iter().chain(&args.filename) {
         if path.as_os_str() == "-" {
