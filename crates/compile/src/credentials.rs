@@ -65,7 +65,9 @@ pub fn credential_for_proxy(cx: &Cx, stored: &Stored) -> Option<Arc<Credential>>
 /// Whether the proxy will be sent these. Configuration that names one that it won't would never become active.
 pub(crate) fn available<'a>(cx: &Cx, stored: impl IntoIterator<Item = &'a Stored>) -> bool {
     fn is_usable(cx: &Cx, stored: &Stored) -> bool {
-        cx.get(credential, stored).is_ok()
+        let is_missing =
+            || stored.place != StoredIn::ConfigMap && object!(cx, Secret, &stored.namespace, &stored.name).is_none();
+        cx.get(credential, stored).is_ok() || crate::store::settings(cx).presumes_secrets && is_missing()
     }
     stored.into_iter().all(|stored| cx.ask(IsCleared(Clearance::needed_for(stored))) && cx.get(is_usable, stored))
 }

@@ -21,6 +21,7 @@ pub mod describe;
 mod findings;
 mod gateway;
 mod grace;
+pub mod inquiry;
 pub mod inspect;
 mod names;
 mod pages;
@@ -46,13 +47,13 @@ pub use findings::{Code, Finding, Topic, findings, has_findings};
 pub use gateway::{gateway_surface, relay_slots};
 pub use grace::GRACE;
 pub use names::{Name, captures_dns, names};
-pub use pages::Page;
+pub use pages::{Page, shared};
 pub use policy::MutualTls;
 pub use proxy::{
     Account, Capture, Claims, Identity, Meters, Proxy, Refusal, Role, identify, locality, meters, own_workload,
 };
 pub use proxyless::{Channel, channel, server_access, server_requires_mutual_tls};
-pub use routing::{HostPlan, host_domains, virtual_host};
+pub use routing::{HostPlan, host_domains, host_routes, virtual_host};
 pub use sidecar::{
     Directory, Inbound, Scope, built_in_upstreams, directory, inbound, outbound, providers_out_of_scope, scope,
     service_pages,

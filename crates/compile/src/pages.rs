@@ -40,7 +40,7 @@ pub(crate) fn paginate<T: Key, G: Ord, N: Hash>(
 }
 
 /// The one copy of this value.
-pub(crate) fn shared<T: Eq + Hash + 'static>(cx: &Cx, value: T) -> Hashed<T> {
+pub fn shared<T: Eq + Hash + 'static>(cx: &Cx, value: T) -> Hashed<T> {
     fn first_seen<T>(_: &Cx, value: &Hashed<T>) -> Hashed<T> {
         value.clone()
     }

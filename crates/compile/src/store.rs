@@ -24,11 +24,18 @@ pub struct Settings {
     pub cluster: Text,
     /// A proxy gets its namespace's private keys only if the cluster lets its account read Secrets.
     pub reviews_accounts: bool,
+    /// A Secret that is missing is taken to be sound. For questions about manifests, which seldom have their Secrets.
+    pub presumes_secrets: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { domain: "cluster.local".into(), cluster: "Kubernetes".into(), reviews_accounts: false }
+        Self {
+            domain: "cluster.local".into(),
+            cluster: "Kubernetes".into(),
+            reviews_accounts: false,
+            presumes_secrets: false,
+        }
     }
 }
 

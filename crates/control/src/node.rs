@@ -59,11 +59,7 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
         node: text("NODE_NAME").unwrap_or_default().into(),
         network: text("NETWORK").unwrap_or_default().into(),
         config: config.transpose().map_err(|error| format!("PROXY_CONFIG: {error}"))?.map(Arc::new),
-        capture: text("INTERCEPTION_MODE").map(|mode| match mode {
-            "TPROXY" => Capture::Transparent,
-            "NONE" => Capture::None,
-            _ => Capture::Redirect,
-        }),
+        capture: text("INTERCEPTION_MODE").map(Capture::named),
         switches: strings(metadata, |key| SWITCHES.contains(&key)),
         meters: lateen_backend::meters(node),
         proven: peer.identity.as_ref().map(|id| Identity {

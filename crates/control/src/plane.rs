@@ -98,6 +98,7 @@ impl ControlPlane {
             domain: args.domain.as_str().into(),
             cluster: args.cluster_id.as_str().into(),
             reviews_accounts: cluster.is_some(),
+            presumes_secrets: false,
         };
         let (keys, metrics) = (Keys::new(args.ca.fetch_options(), messages.clone()), Metrics::register(&mut registry));
         let compiler_ended = start_compiler(settings, resources, ca.clone(), keys, metrics, work, inbox).await?;

@@ -62,6 +62,12 @@ pub struct PortRange {
     last: u16,
 }
 
+impl PortRange {
+    pub fn contains(self, port: u16) -> bool {
+        (self.first..=self.last).contains(&port)
+    }
+}
+
 impl From<u16> for PortRange {
     fn from(port: u16) -> Self {
         Self { first: port, last: port }

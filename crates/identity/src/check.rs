@@ -1,8 +1,10 @@
 //! Checks that a proxy will be able to load the contents of a Secret. Dates and trust are the peer's business.
 
 use rustls::SignatureAlgorithm;
+use rustls::client::verify_server_name;
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
-use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, ServerName};
+use rustls::server::ParsedCertificate;
 use x509_parser::prelude::{CertificateRevocationList, FromDer};
 use x509_parser::public_key::PublicKey;
 
@@ -25,6 +27,12 @@ pub fn check_tls_key_pair(chain_pem: &[u8], key_pem: &[u8]) -> Result<(), Error>
     }
     let must_staple = leaf.extensions().iter().any(|extension| extension.oid.to_id_string() == TLS_FEATURE);
     if must_staple { Err(Error::MustStaple) } else { Ok(()) }
+}
+
+/// Whether a client that asks for this name or address would take the first certificate to be for it.
+pub fn is_for_name(chain_pem: &[u8], name: &str) -> bool {
+    let (Ok(chain), Ok(name)) = (pem::certificates(chain_pem), ServerName::try_from(name)) else { return false };
+    ParsedCertificate::try_from(&chain[0]).is_ok_and(|leaf| verify_server_name(&leaf, &name).is_ok())
 }
 
 /// There is at least one certificate, and all parse. So do revocation lists, which Envoy reads from the same text.

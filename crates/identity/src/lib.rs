@@ -14,7 +14,7 @@ mod tls;
 
 pub use authority::{Authority, Issued};
 pub use chain::Certificate;
-pub use check::{check_crl, check_key_pair, check_roots, check_tls_key_pair};
+pub use check::{check_crl, check_key_pair, check_roots, check_tls_key_pair, is_for_name};
 pub use csr::{CsrError, RequestedKey};
 pub use jwt::{Claims, KeySet, KeySetError, Secrets, Token, TokenError};
 pub use live::LiveAuthority;

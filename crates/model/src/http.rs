@@ -1,7 +1,8 @@
 //! How a proxy treats every HTTP request on a listener, whatever its route.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
+use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Application, PathNormalization, Text};
@@ -30,6 +31,19 @@ pub struct HttpSettings {
 
 impl HttpSettings {
     pub const RETRY_INVITATION: (&str, &str) = ("grpc-status", "14");
+
+    /// How many proxies in front are believed about the client. Within the mesh, that is the caller's.
+    pub fn believed_hops(&self) -> usize {
+        self.trusted_hops.unwrap_or(1) as usize
+    }
+
+    /// The client that they name in `x-forwarded-for`.
+    pub fn reported_client(&self, headers: &HeaderMap) -> Option<IpAddr> {
+        let values = headers.get_all("x-forwarded-for").into_iter();
+        let mut items = values.flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
+        let item = items.nth_back(self.believed_hops().checked_sub(1)?)?;
+        Some(str::from_utf8(item.trim_ascii()).ok()?.parse::<IpAddr>().ok()?.to_canonical())
+    }
 
     /// What to recognise as HTTP. Anything that would then be refused is better left to pass as TCP.
     pub fn sniffed(&self) -> Application {

@@ -20,6 +20,7 @@ mod route;
 pub mod telemetry;
 mod tls;
 mod upstream;
+pub mod words;
 
 pub use address::{Address, Families};
 pub use endpoints::{Endpoint, EndpointGroup, Endpoints, Locality};

@@ -63,6 +63,15 @@ pub struct RequestMatch {
 }
 
 impl RequestMatch {
+    /// Each condition as a match of its own.
+    pub fn parts(&self) -> impl Iterator<Item = Self> {
+        let path = Self { path: self.path.clone(), ignore_path_case: self.ignore_path_case, ..Self::default() };
+        let headers = self.headers.iter().map(|it| Self { headers: vec![it.clone()], ..Self::default() });
+        let query = self.query.iter().map(|it| Self { query: vec![it.clone()], ..Self::default() });
+        let claims = self.claims.iter().map(|it| Self { claims: vec![it.clone()], ..Self::default() });
+        Some(path).filter(|path| !path.takes_everything()).into_iter().chain(headers).chain(query).chain(claims)
+    }
+
     pub fn takes_everything(&self) -> bool {
         let any_path = match &self.path {
             PathMatch::Text(TextMatch::Prefix(prefix)) => matches!(&**prefix, "" | "/"),

@@ -58,6 +58,16 @@ impl<T> Route<T> {
         })
     }
 
+    /// The route's header edits and the leg's, in order. Of several legs' the route has the last word, as in Envoy.
+    pub fn edits(&self, leg: Option<usize>) -> impl Iterator<Item = &Headers> {
+        let legs = match &self.action {
+            Action::Forward(forward) => &forward.legs[..],
+            _ => &[],
+        };
+        let (of_route, of_leg) = (Some(&self.headers), leg.and_then(|leg| legs.get(leg)).map(|leg| &leg.headers));
+        if legs.len() == 1 { [of_route, of_leg] } else { [of_leg, of_route] }.into_iter().flatten()
+    }
+
     pub fn map_targets<U>(self, mut resolve: impl FnMut(T) -> U) -> Route<U> {
         let Self { name, matches, action, headers, fault, cors, stat_prefix, origin } = self;
         let action = match action {

@@ -153,6 +153,30 @@ impl ClientTls {
     }
 }
 
+impl Verification {
+    /// Whether a certificate with these names is one that is asked for. `others` are its addresses and mailboxes.
+    pub fn takes_names(&self, uris: &[Text], dns_names: &[Text], others: &[&[Text]]) -> bool {
+        let has = |name: &str| {
+            uris.iter().chain(others.iter().copied().flatten()).any(|own| own == name)
+                || dns_names.iter().any(|own| covers(own, name))
+        };
+        let mut domains = uris.iter().filter_map(|uri| Some(uri.strip_prefix("spiffe://")?.split_once('/')?.0));
+        self.names.is_empty() && self.trust_domains.is_empty()
+            || self.names.iter().any(|name| has(name))
+            || domains.any(|domain| self.trust_domains.iter().any(|trusted| trusted == domain))
+    }
+}
+
+/// A wildcard in a certificate stands for one whole label.
+fn covers(pattern: &str, name: &str) -> bool {
+    match (pattern.strip_prefix("*."), name.split_once('.')) {
+        (Some(ending), Some((label, rest))) => {
+            !label.is_empty() && !label.contains(['/', ':', '@']) && rest.eq_ignore_ascii_case(ending)
+        }
+        _ => pattern.eq_ignore_ascii_case(name),
+    }
+}
+
 impl ServerTls {
     pub fn stored(&self) -> impl Iterator<Item = &Stored> {
         stored(&self.key_pairs, self.client_auth.as_ref().map(|auth| &auth.verification))
@@ -162,6 +186,11 @@ impl ServerTls {
 impl UpstreamTls {
     pub fn is_mesh(&self) -> bool {
         matches!(self, Self::Mesh(_) | Self::Automatic(_))
+    }
+
+    /// The handshake toward an endpoint that does or does not accept the mesh's mutual TLS.
+    pub fn toward(&self, accepts_mutual_tls: bool) -> Option<&ClientTls> {
+        self.client().filter(|_| accepts_mutual_tls || !matches!(self, Self::Automatic(_)))
     }
 
     pub fn client(&self) -> Option<&ClientTls> {

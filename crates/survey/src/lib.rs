@@ -5,6 +5,7 @@
 
 mod addresses;
 mod deployed;
+pub mod gateways;
 mod injection;
 mod overlay;
 

@@ -20,6 +20,17 @@ pub enum Capture {
     None,
 }
 
+impl Capture {
+    /// From an interception mode, as a pod or a proxy writes it.
+    pub fn named(mode: &str) -> Self {
+        match mode {
+            "TPROXY" => Self::Transparent,
+            "NONE" => Self::None,
+            _ => Self::Redirect,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Options {
     pub(crate) capture: Capture,

@@ -61,6 +61,10 @@ impl HostPlan {
         self.domains.iter().any(|domain| domain == "*")
     }
 
+    pub fn redirects_to_https(&self) -> bool {
+        matches!(self.content, Content::Shared { redirect_to_https: true, .. })
+    }
+
     fn domains_of_proxy(&self, cx: &Cx) -> Vec<Text> {
         let own = self.short_names.iter().map(|(namespace, _)| namespace.clone()).collect::<Namespaces>().of_proxy(cx);
         let short_names = self.short_names.iter().filter(|(namespace, _)| Some(namespace) == own.as_ref());
@@ -78,6 +82,13 @@ pub fn host_domains(cx: &Cx, plan: &Hashed<HostPlan>) -> Vec<Text> {
 }
 
 pub fn virtual_host(cx: &Cx, plan: &HostPlan) -> Option<VirtualHost> {
+    let (routes, domains) = (host_routes(cx, plan)?, plan.domains_of_proxy(cx));
+    let (name, attempt_count, redirect_to_https) = (plan.name.clone(), plan.attempt_count, plan.redirects_to_https());
+    (!domains.is_empty()).then_some(VirtualHost { name, domains, routes, redirect_to_https, attempt_count })
+}
+
+/// Unlike its domains, a host's routes are the same for most namespaces.
+pub fn host_routes(cx: &Cx, plan: &HostPlan) -> Option<Vec<Route>> {
     let routes_of = |source: &Source| http_routes(cx, &source.routes, &source.site);
     let mut routes = match &plan.content {
         Content::Fixed(route) => vec![Route::clone(route)],
@@ -106,11 +117,7 @@ pub fn virtual_host(cx: &Cx, plan: &HostPlan) -> Option<VirtualHost> {
             forward.forwarded_host = plan.forwarded_host;
         }
     }
-
-    let domains = plan.domains_of_proxy(cx);
-    let redirect_to_https = matches!(plan.content, Content::Shared { redirect_to_https: true, .. });
-    let (name, attempt_count) = (plan.name.clone(), plan.attempt_count);
-    (!domains.is_empty()).then_some(VirtualHost { name, domains, routes, redirect_to_https, attempt_count })
+    Some(routes)
 }
 
 /// Gateway API's routes go by how specific they are, and Istio's follow in the order written. Ties go to the older

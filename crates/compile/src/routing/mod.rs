@@ -18,7 +18,7 @@ pub(crate) use bind::{Bound, Site, bind, forward_to_service, resolve, stream_for
 pub(crate) use delegate::delegation;
 pub(crate) use gateway_api::{is_granted, parent_attachments, parent_gateway};
 pub(crate) use host_plan::{Content, Source};
-pub use host_plan::{HostPlan, host_domains, virtual_host};
+pub use host_plan::{HostPlan, host_domains, host_routes, virtual_host};
 pub(crate) use istio::{destination, parents};
 pub(crate) use istio_http::default_retry;
 use lateen_api::{Kind, ResourceId};

@@ -18,7 +18,7 @@ use lateen_api::Kind;
 pub use outbound::outbound;
 pub use outside::built_in_upstreams;
 pub use resource::{Scope, scope};
-pub(crate) use resource::{Wanted, sidecar, sidecars_in};
+pub(crate) use resource::{Wanted, chosen, sidecar, sidecars_in};
 
 use crate::{Engine, store::Resources};
 

@@ -95,7 +95,7 @@ pub(crate) struct Sidecar {
 }
 
 impl Sidecar {
-    pub(super) fn spot(&self) -> Spot<'_> {
+    pub(crate) fn spot(&self) -> Spot<'_> {
         Spot::spec(Kind::Sidecar, &self.object)
     }
 }
@@ -117,7 +117,7 @@ pub(crate) fn sidecars_in(cx: &Cx, namespace: &Text) -> Vec<Arc<Sidecar>> {
 }
 
 /// The oldest that selects the proxy; else its namespace's without a selector; else the root namespace's.
-pub(super) fn chosen(cx: &Cx, (): &()) -> Option<Arc<Sidecar>> {
+pub(crate) fn chosen(cx: &Cx, (): &()) -> Option<Arc<Sidecar>> {
     if cx.ask(RoleOf) == Role::Gateway {
         return None;
     }

@@ -51,6 +51,13 @@ pub enum TokenError {
     NotYetValid,
 }
 
+impl TokenError {
+    /// The HTTP status with which a proxy refuses such a token.
+    pub fn status(self) -> u16 {
+        if self == Self::Audience { 403 } else { 401 }
+    }
+}
+
 impl<'a> Token<'a> {
     pub fn parse(text: &'a str) -> Result<Self, TokenError> {
         let (signed, signature) =
@@ -86,17 +93,31 @@ impl<'a> Token<'a> {
         if self.claimed_issuer() != Some(issuer) {
             return Err(TokenError::Issuer);
         }
+        self.check_signature(keys)?;
+        self.into_valid_claims(audiences, now)
+    }
+
+    /// An empty `issuer` stands for any.
+    pub fn check_issuer(&self, issuer: &str) -> Result<(), TokenError> {
+        self.claimed_issuer().filter(|own| issuer.is_empty() || issuer == *own).map(drop).ok_or(TokenError::Issuer)
+    }
+
+    pub fn check_signature(&self, keys: &KeySet) -> Result<(), TokenError> {
         let mut candidates = keys.candidates(self.key_id.as_deref()).peekable();
         candidates.peek().ok_or(TokenError::UnknownKey)?;
-        if !candidates.any(|key| key.verifies(&self.algorithm, self.signed.as_bytes(), &self.signature)) {
-            return Err(TokenError::Signature);
-        }
+        let is_signed = candidates.any(|key| key.verifies(&self.algorithm, self.signed.as_bytes(), &self.signature));
+        is_signed.then_some(()).ok_or(TokenError::Signature)
+    }
+
+    /// Checks times and audiences. The claims prove nothing unless the issuer and signature have been checked.
+    pub fn into_valid_claims(self, audiences: &[impl AsRef<str>], now: SystemTime) -> Result<Claims, TokenError> {
+        let is_wanted = |audience: &String| audiences.iter().any(|wanted| wanted.as_ref() == audience);
         let (claims, now) = (self.claims, now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64());
         if claims.expires.is_some_and(|expires| now > expires + CLOCK_SKEW_SECONDS) {
             Err(TokenError::Expired)
         } else if claims.not_before.is_some_and(|start| now < start - CLOCK_SKEW_SECONDS) {
             Err(TokenError::NotYetValid)
-        } else if !audiences.is_empty() && !claims.audiences.iter().any(|audience| audiences.contains(audience)) {
+        } else if !audiences.is_empty() && !claims.audiences.iter().any(is_wanted) {
             Err(TokenError::Audience)
         } else {
             Ok(claims)

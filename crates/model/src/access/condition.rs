@@ -47,6 +47,26 @@ impl<T> Condition<T> {
         }
     }
 
+    pub fn tests(&self) -> Vec<&T> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Is(it) => vec![it],
+            Self::Not(inner) => inner.tests(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::tests).collect(),
+        }
+    }
+
+    /// With a condition in place of each test.
+    pub fn replace<'a, U>(&'a self, with: &impl Fn(&'a T) -> Condition<U>) -> Condition<U> {
+        match self {
+            Self::Constant(value) => Condition::Constant(*value),
+            Self::Is(it) => with(it),
+            Self::Not(inner) => !inner.replace(with),
+            Self::All(parts) => Condition::all(parts.iter().map(|part| part.replace(with))),
+            Self::Any(parts) => Condition::any(parts.iter().map(|part| part.replace(with))),
+        }
+    }
+
     pub fn holds(&self, test: &impl Fn(&T) -> bool) -> bool {
         match self {
             Self::Constant(value) => *value,

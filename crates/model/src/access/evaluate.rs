@@ -77,7 +77,7 @@ impl AccessRule {
 }
 
 impl Caller {
-    fn holds(&self, attempt: &Attempt) -> bool {
+    pub fn holds(&self, attempt: &Attempt) -> bool {
         match self {
             Self::Peer(test) => attempt.peer.is_some_and(|name| test.holds(name)),
             Self::Source(block) => block.contains(&attempt.source),
@@ -91,7 +91,7 @@ impl Caller {
 }
 
 impl Peer {
-    fn holds(&self, name: &str) -> bool {
+    pub fn holds(&self, name: &str) -> bool {
         let Some(principal) = name.strip_prefix("spiffe://") else { return *self == Self::Anyone };
         let Some((domain, path)) = principal.split_once('/') else {
             return *self == Self::Anyone || matches!(self, Self::Principal(pattern) if pattern.matches(principal));
@@ -126,7 +126,7 @@ fn fits(parts: &[Text], text: &str) -> bool {
 }
 
 impl Operation {
-    fn holds(&self, attempt: &Attempt) -> bool {
+    pub fn holds(&self, attempt: &Attempt) -> bool {
         let path = || attempt.request.and_then(|request| request.path.split(['?', '#']).next());
         match self {
             Self::Port(port) => attempt.destination.port() == *port,

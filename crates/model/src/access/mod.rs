@@ -1,12 +1,14 @@
 //! Who may do what, as one expression that a back end can spell and [`Access::verdict`] can evaluate.
 
 mod authorizer;
+mod bearer;
 mod condition;
 mod evaluate;
 mod pattern;
 mod token;
 
 pub use authorizer::{Authorizer, CheckedBody, HttpCheck};
+pub use bearer::{Payload, Proof, check_tokens};
 pub use condition::{Caller, Condition, Operation, PathSegment, Peer};
 pub use evaluate::{Attempt, Request, Verdict};
 pub use pattern::Pattern;

@@ -4,11 +4,13 @@ mod arrival;
 mod request;
 mod rewrite;
 mod router;
+mod shares;
 mod shelves;
 #[cfg(test)]
 mod tests;
 mod texts;
 
 pub use arrival::{Announced, Arrival, Opening};
-pub use request::{Claims, Request, query_parameter, without_port};
+pub use request::{Claims, Request, cookie, joined, query_parameter, without_port};
 pub use router::Router;
+pub use shares::{Callers, Weighted, shares};

@@ -51,6 +51,14 @@ impl Router {
         cors.origins.iter().any(|wanted| self.regexes.takes(wanted, "*") || self.regexes.takes(wanted, origin))
     }
 
+    /// Whether the request is a preflight that the proxy answers itself.
+    pub fn answers_preflight(&self, cors: &Cors, request: &impl Request) -> bool {
+        let Some(origin) = request.header("origin").filter(|origin| !origin.is_empty()) else { return false };
+        request.header(":method").is_some_and(|method| method == "OPTIONS")
+            && request.header("access-control-request-method").is_some()
+            && (!cors.forward_unmatched || self.allows_origin(cors, &origin))
+    }
+
     fn takes_path(&self, matches: &RequestMatch, target: &str) -> bool {
         let path = split(target).0;
         let after = |prefix: &str| {

@@ -5,11 +5,11 @@ use std::{fmt::Write, net::IpAddr};
 use ::http::HeaderValue;
 use lateen_model::{
     HashKey,
-    evaluate::{Request, query_parameter},
+    evaluate::{Request, cookie, query_parameter},
 };
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Head, cookie};
+use super::Head;
 
 /// Also gives the `set-cookie` header, if a cookie had to be made.
 pub(super) fn hash(key: &HashKey, head: &Head, client: IpAddr) -> (Option<u64>, Option<HeaderValue>) {

@@ -1,6 +1,6 @@
 //! Cross-origin resource sharing.
 
-use ::http::{HeaderMap, HeaderValue, Method, header};
+use ::http::{HeaderMap, HeaderValue, header};
 use lateen_model::{Cors, Route, Text, evaluate::Router};
 
 use super::{Head, Local, headers};
@@ -10,8 +10,6 @@ use crate::record::Reason;
 pub(super) fn apply(router: &Router, route: &Route, cors: &Cors, head: &Head) -> Result<HeaderMap, Local> {
     let mut granted = HeaderMap::new();
     let Some(origin) = head.headers.get(header::ORIGIN).filter(|origin| !origin.is_empty()) else { return Ok(granted) };
-    let asked_method =
-        head.headers.get(header::ACCESS_CONTROL_REQUEST_METHOD).filter(|_| head.method == Method::OPTIONS);
     let is_allowed = router.allows_origin(cors, &headers::text(origin));
     if is_allowed {
         granted.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
@@ -20,10 +18,11 @@ pub(super) fn apply(router: &Router, route: &Route, cors: &Cors, head: &Head) ->
         }
         grant(&mut granted, header::ACCESS_CONTROL_EXPOSE_HEADERS, &cors.exposed, None);
     }
-    if asked_method.is_none() || !is_allowed && cors.forward_unmatched {
+    if !router.answers_preflight(cors, head) {
         return Ok(granted);
     }
     if is_allowed {
+        let asked_method = head.headers.get(header::ACCESS_CONTROL_REQUEST_METHOD);
         let asked_headers = head.headers.get(header::ACCESS_CONTROL_REQUEST_HEADERS);
         grant(&mut granted, header::ACCESS_CONTROL_ALLOW_METHODS, &cors.methods, asked_method);
         grant(&mut granted, header::ACCESS_CONTROL_ALLOW_HEADERS, &cors.headers, asked_headers);

@@ -1,7 +1,7 @@
 //! A route's changes to headers.
 
 use ::http::{HeaderMap, HeaderName, HeaderValue};
-use lateen_model::{Action, HeaderEdits, Headers, Route};
+use lateen_model::HeaderEdits;
 
 use crate::record::{Format, Record};
 
@@ -13,16 +13,6 @@ enum Edit {
     Remove,
     Set(HeaderValue),
     Add(HeaderValue),
-}
-
-/// The route's and the leg's. Of several legs' the route has the last word, as in Envoy.
-pub(super) fn sources(route: &Route, leg: Option<usize>) -> impl Iterator<Item = &Headers> {
-    let legs = match &route.action {
-        Action::Forward(forward) => &forward.legs[..],
-        _ => &[],
-    };
-    let (of_route, of_leg) = (Some(&route.headers), leg.and_then(|leg| legs.get(leg)).map(|leg| &leg.headers));
-    if legs.len() == 1 { [of_route, of_leg] } else { [of_leg, of_route] }.into_iter().flatten()
 }
 
 /// Placeholders that come to nothing, or to what cannot be in a header, give no header.

@@ -11,7 +11,7 @@ use lateen_model::{Action, Direction, Forward, HttpServer, HttpSettings, Route, 
 
 use super::{
     Body, Head, Local, Upload, affinity, cors,
-    edits::{Edits, sources},
+    edits::Edits,
     forward::{self, Rewriter},
     forwarded, grpc,
     grpc_web::Web,
@@ -243,7 +243,7 @@ impl Exchange {
         };
         *response.version_mut() = Version::HTTP_11;
         headers::remove_hop_headers(response.headers_mut());
-        let edits = || record.route().into_iter().flat_map(|route| sources(route, leg)).map(|it| &it.response);
+        let edits = || record.route().into_iter().flat_map(|route| route.edits(leg)).map(|it| &it.response);
         let has_edits = edits().any(|edits| *edits != Default::default());
         let is_read = has_edits || record.needs_response_headers();
         let as_it_came = if is_read { response.headers().clone() } else { HeaderMap::new() };
@@ -253,7 +253,7 @@ impl Exchange {
         record.response =
             Some(Answered { status, headers: as_it_came, head_size, grpc_status, length, trailers: None, at });
         if let Some(route) = record.route().filter(|_| has_edits) {
-            Edits::new(sources(route, leg).map(|it| &it.response), &record).apply(response.headers_mut());
+            Edits::new(route.edits(leg).map(|it| &it.response), &record).apply(response.headers_mut());
         }
         let fields = response.headers_mut();
         for (name, value) in &added {

@@ -5,11 +5,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use lateen_model::{Abort, Fault, Forward, HttpSettings, Route, evaluate::Router};
 
-use super::{
-    Call, Head, Local,
-    edits::{Edits, sources},
-    headers, wish,
-};
+use super::{Call, Head, Local, edits::Edits, headers, wish};
 use crate::{
     happens,
     record::{Reason, Record, Trouble},
@@ -47,7 +43,7 @@ impl Rewriter<'_> {
     /// A head that is shared is copied only if the route changes it.
     pub(super) fn rewrite(&self, head: &mut Arc<Head>, record: &Record) -> Result<(), Trouble> {
         let Self { router, route, forward, leg, settings } = *self;
-        let edits = Edits::new(sources(route, Some(leg)).map(|headers| &headers.request), record);
+        let edits = Edits::new(route.edits(Some(leg)).map(|headers| &headers.request), record);
         if !edits.is_empty() {
             edits.apply(&mut Arc::make_mut(head).headers);
         }

@@ -1,9 +1,6 @@
 //! The headers by which a proxy tells the upstream about the caller. The caller's own are believed only where trusted.
 
-use std::{
-    fmt::Write,
-    net::{IpAddr, SocketAddr},
-};
+use std::{fmt::Write, net::SocketAddr};
 
 use ::http::{HeaderMap, HeaderValue, Version, uri::Scheme};
 use aws_lc_rs::digest::SHA256;
@@ -39,13 +36,9 @@ pub(super) fn describe_caller(
     let [has_clients, has_scheme, has_id, has_certificate] = present;
     let _ = fields.try_reserve(ADDED_HEADERS);
 
-    let hops = settings.trusted_hops.unwrap_or(1) as usize;
-    let reported = hops
-        .checked_sub(1)
-        .filter(|_| has_clients)
-        .and_then(|skipped| headers::items(fields, headers::FORWARDED_FOR).nth_back(skipped));
-    let reported = reported.and_then(|text| str::from_utf8(text).ok()?.parse::<IpAddr>().ok());
-    let remote = reported.map_or(caller.remote, |ip| SocketAddr::new(ip.to_canonical(), 0));
+    let hops = settings.believed_hops();
+    let reported = if has_clients { settings.reported_client(fields) } else { None };
+    let remote = reported.map_or(caller.remote, |ip| SocketAddr::new(ip, 0));
     if is_edge {
         headers::append_item(fields, headers::FORWARDED_FOR, &caller.remote.ip().to_string());
         headers::set(fields, headers::EXTERNAL_ADDRESS, remote.ip().to_string());

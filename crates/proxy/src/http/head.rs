@@ -150,7 +150,7 @@ impl evaluate::Request for Head {
             ":method" => Some(self.method.as_str().into()),
             ":path" => Some(self.target.as_str().into()),
             ":scheme" => Some(self.scheme.as_str().into()),
-            _ => headers::joined(&self.headers, name),
+            _ => evaluate::joined(&self.headers, name),
         }
     }
 

@@ -34,11 +34,6 @@ pub(super) fn size(headers: &HeaderMap) -> u64 {
     (lines.sum::<usize>() + "\r\n".len()) as u64
 }
 
-/// The values of a repeated header, with commas between them.
-pub(crate) fn joined<'a>(headers: &'a HeaderMap, name: &str) -> Option<Cow<'a, str>> {
-    headers.get_all(name).iter().map(text).reduce(|list, next| format!("{list},{next}").into())
-}
-
 /// The items of a header that is a list.
 pub(super) fn items(headers: &HeaderMap, name: HeaderName) -> impl DoubleEndedIterator<Item = &[u8]> {
     headers
@@ -54,7 +49,7 @@ pub(super) fn lists(headers: &HeaderMap, name: HeaderName, item: &str) -> bool {
 
 /// Adds to a list, which is left as one header. Text that cannot be in a header is not added.
 pub(super) fn append_item(headers: &mut HeaderMap, name: HeaderName, item: &str) {
-    let list = joined(headers, name.as_str()).map_or_else(|| item.into(), |list| format!("{list},{item}"));
+    let list = super::joined(headers, name.as_str()).map_or_else(|| item.into(), |list| format!("{list},{item}"));
     set(headers, name, list);
 }
 
@@ -62,12 +57,6 @@ pub(super) fn set(headers: &mut HeaderMap, name: HeaderName, value: impl TryInto
     if let Ok(value) = value.try_into() {
         headers.insert(name, value);
     }
-}
-
-pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let pairs = headers.get_all(header::COOKIE).into_iter().flat_map(|it| it.as_bytes().split(|byte| *byte == b';'));
-    let mut pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-    pairs.find(|(key, _)| *key == name).map(|(_, value)| value.trim_matches('"'))
 }
 
 pub(super) fn remove_where(headers: &mut HeaderMap, unwanted: impl Fn(&str) -> bool) {

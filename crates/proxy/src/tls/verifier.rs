@@ -71,7 +71,8 @@ impl Demands {
             webpki::Error::UnknownIssuer => CertificateError::UnknownIssuer,
             other => CertificateError::Other(OtherError(Arc::new(other))),
         })?;
-        match (self.has_name(peer), self.has_pin(peer)) {
+        let has_name = self.settings.takes_names(&peer.uris, &peer.dns_names, &[&peer.ips, &peer.emails]);
+        match (has_name, self.has_pin(peer)) {
             (true, true) => Ok(()),
             (false, _) => Err(CertificateError::NotValidForName),
             (_, false) => Err(CertificateError::ApplicationVerificationFailure),
@@ -94,18 +95,6 @@ impl Demands {
         Ok(())
     }
 
-    fn has_name(&self, peer: &PeerCertificate) -> bool {
-        let Verification { names, trust_domains, .. } = &self.settings;
-        let has = |name: &str| {
-            peer.uris.iter().chain(&peer.ips).chain(&peer.emails).any(|own| own == name)
-                || peer.dns_names.iter().any(|own| covers(own, name))
-        };
-        let mut domains = peer.uris.iter().filter_map(|uri| Some(uri.strip_prefix("spiffe://")?.split_once('/')?.0));
-        names.is_empty() && trust_domains.is_empty()
-            || names.iter().any(|name| has(name))
-            || domains.any(|domain| trust_domains.iter().any(|trusted| trusted == domain))
-    }
-
     fn has_pin(&self, peer: &PeerCertificate) -> bool {
         let Verification { key_pins, certificate_pins, .. } = &self.settings;
         if key_pins.is_empty() && certificate_pins.is_empty() {
@@ -115,16 +104,6 @@ impl Demands {
         let fingerprint = peer.fingerprints(&SHA256).next().unwrap_or_default();
         key_pins.iter().any(|pin| Some(pin.as_str()) == key.as_deref())
             || certificate_pins.iter().any(|pin| pin.replace(':', "").eq_ignore_ascii_case(&fingerprint))
-    }
-}
-
-/// A wildcard in a certificate stands for one whole label.
-fn covers(pattern: &str, name: &str) -> bool {
-    match (pattern.strip_prefix("*."), name.split_once('.')) {
-        (Some(ending), Some((label, rest))) => {
-            !label.is_empty() && !label.contains(['/', ':', '@']) && rest.eq_ignore_ascii_case(ending)
-        }
-        _ => pattern.eq_ignore_ascii_case(name),
     }
 }
 

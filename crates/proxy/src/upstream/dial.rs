@@ -78,7 +78,7 @@ pub(super) struct Dial<'a> {
 }
 
 fn tls_settings<'a>(spec: &'a Upstream, member: &Member) -> Option<&'a ClientTls> {
-    spec.tls.client().filter(|_| member.mutual_tls || !matches!(spec.tls, UpstreamTls::Automatic(_)))
+    spec.tls.toward(member.mutual_tls)
 }
 
 impl<'a> Dial<'a> {

@@ -8,14 +8,15 @@ use std::{
     time::Instant,
 };
 
-use lateen_model::{Balancer, Endpoint, Endpoints, Locality, Spread, Upstream, Warmup, native::Local};
+use lateen_model::{
+    Balancer, Endpoint, Endpoints, Upstream, Warmup,
+    evaluate::{Callers, Weighted, shares},
+    native::Local,
+};
 
 use super::{Member, Wish, hashing::Table};
 use crate::lock;
 
-/// A priority or locality keeps its whole share until under 1/1.4 of its members are healthy.
-const OVERPROVISIONING: f64 = 1.4;
-const ZONE_AWARE_MINIMUM: u64 = 6;
 const MAX_DRAWS: usize = 32;
 
 pub(super) struct Plan {
@@ -37,28 +38,6 @@ struct Set {
     table: OnceLock<Table>,
 }
 
-struct Candidate {
-    member: Arc<Member>,
-    weight: f64,
-    is_healthy: bool,
-}
-
-struct Group<'a> {
-    locality: &'a Locality,
-    weight: f64,
-    candidates: Vec<Candidate>,
-}
-
-/// The healthy members, and all.
-fn census<'a>(groups: impl IntoIterator<Item = &'a Group<'a>>) -> (f64, f64) {
-    let candidates = groups.into_iter().flat_map(|group| &group.candidates);
-    candidates.fold((0.0, 0.0), |(healthy, all), it| (healthy + f64::from(it.is_healthy), all + 1.0))
-}
-
-fn capacity((healthy, all): (f64, f64)) -> f64 {
-    (OVERPROVISIONING * healthy / all.max(1.0)).min(1.0)
-}
-
 impl Plan {
     pub(super) fn new(
         spec: &Upstream,
@@ -67,36 +46,16 @@ impl Plan {
         mut member_of: impl FnMut(&Endpoint) -> Option<Arc<Member>>,
     ) -> Self {
         let (now, mut returns) = (Instant::now(), Vec::new());
-        let mut candidate = |endpoint: &Endpoint| {
+        let callers = Callers { locality: &local.locality, fellows: local.own_deployment.as_deref() };
+        let levels = shares(spec, endpoints, callers, |endpoint| {
             let member = member_of(endpoint)?;
             let back_at = lock(&member.health).back_at(now);
             returns.extend(back_at);
-            Some(Candidate {
-                member,
-                weight: endpoint.weight.max(1).into(),
-                is_healthy: endpoint.ready && back_at.is_none(),
-            })
-        };
-        let mut priorities = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for group in &endpoints.groups {
-            let candidates = group.endpoints.iter().filter_map(&mut candidate).collect();
-            let placed = Group { locality: &group.locality, weight: group.weight.into(), candidates };
-            priorities.entry(group.priority).or_default().push(placed);
-        }
-
-        let total = priorities.values().map(|groups| capacity(census(groups))).sum::<f64>().min(1.0);
-        let threshold = spec.outliers.as_ref().map_or(0.0, |it| f64::from(it.min_healthy_percent) / 100.0);
-        // With too few healthy members it is likelier that the verdicts are wrong than that so many are down.
-        let panics = |(healthy, all): (f64, f64)| total < 1.0 && healthy < threshold * all;
-        let all_panic = priorities.values().all(|groups| panics(census(groups)));
-        let mut left = 1.0_f64;
-        let levels = priorities.iter().map(|(priority, groups)| {
-            let counts = census(groups);
-            let share = if all_panic { counts.1 } else { left.min(capacity(counts) / total.max(f64::MIN_POSITIVE)) };
-            left = (left - share).max(0.0);
-            (share, Level::new(spec, groups, panics(counts), (*priority == 0).then_some(local)))
+            Some((member, back_at.is_none()))
         });
-        Self { levels: levels.filter(|(_, level)| !level.0.is_empty()).collect(), lapses: returns.into_iter().min() }
+        let level = |sets: Weighted<_>| Level(sets.into_iter().map(|(share, set)| (share, Set::new(set))).collect());
+        let levels = levels.into_iter().map(|(share, sets)| (share, level(sets))).collect();
+        Self { levels, lapses: returns.into_iter().min() }
     }
 
     pub(super) fn has_lapsed(&self) -> bool {
@@ -142,62 +101,11 @@ fn warmth(warmup: Warmup, member: &Member) -> f64 {
     progress.powf(1000.0 / f64::from(warmup.aggression.max(1))).max(warmup.initial.as_percent() / 100.0)
 }
 
-impl Level {
-    fn new(spec: &Upstream, groups: &[Group], in_panic: bool, local: Option<&Local>) -> Self {
-        let usable = |group: &Group, scale: f64| -> Vec<_> {
-            let candidates = group.candidates.iter().filter(|it| it.is_healthy || in_panic);
-            candidates.map(|it| (it.member.clone(), it.weight * scale)).collect()
-        };
-        let is_hashed = matches!(spec.balancer, Some(Balancer::RingHash { .. } | Balancer::Maglev { .. }));
-        let shares = match spec.spread {
-            _ if in_panic || is_hashed => None,
-            Spread::Even => None,
-            Spread::Weighted => Some(groups.iter().map(|group| group.weight * capacity(census([group]))).collect()),
-            Spread::ZoneAware { minimum_endpoints } => local
-                .filter(|_| census(groups).0 >= minimum_endpoints.unwrap_or(ZONE_AWARE_MINIMUM) as f64)
-                .and_then(|local| shares_by_zone(groups, local)),
-        };
-        let sets: Vec<(f64, _)> = match shares {
-            Some(shares) => shares.into_iter().zip(groups.iter().map(|group| usable(group, 1.0))).collect(),
-            None => {
-                // A hash must lead to one member whichever locality it is in, so there the weights are multiplied out.
-                let scale = |group: &Group| match spec.spread {
-                    Spread::Weighted if is_hashed => {
-                        group.weight / usable(group, 1.0).iter().map(|it| it.1).sum::<f64>()
-                    }
-                    _ => 1.0,
-                };
-                vec![(1.0, groups.iter().flat_map(|group| usable(group, scale(group))).collect())]
-            }
-        };
-        let sets = sets.into_iter().filter(|(share, members)| *share > 0.0 && !members.is_empty());
-        Self(sets.map(|(share, members)| (share, Set::new(members))).collect())
-    }
-}
-
-/// The caller's zone keeps as many of its calls as it can without its members getting more than others do. The rest
-/// go to the zones that have more members than callers.
-fn shares_by_zone(groups: &[Group], local: &Local) -> Option<Vec<f64>> {
-    let fellows = &local.own_deployment.as_ref()?.groups;
-    let count = |wanted: Option<&Locality>| {
-        let groups = fellows.iter().filter(|group| wanted.is_none_or(|wanted| group.locality == *wanted));
-        groups.map(|group| group.endpoints.len() as f64).sum::<f64>()
-    };
-    let callers = |group: &Group| count(Some(group.locality)) / count(None).max(1.0);
-    let members = |group: &Group| census([group]).0 / census(groups).0;
-    let own = groups.iter().find(|group| *group.locality == local.locality && callers(group) > 0.0)?;
-    let kept = (members(own) / callers(own)).min(1.0);
-    let spare = |group: &Group| (members(group) - callers(group)).max(0.0);
-    let all_spare = groups.iter().map(spare).sum::<f64>().max(f64::MIN_POSITIVE);
-    let share = |group: &Group| if std::ptr::eq(group, own) { kept } else { (1.0 - kept) * spare(group) / all_spare };
-    Some(groups.iter().map(share).collect())
-}
-
 impl Set {
-    fn new(weighted: Vec<(Arc<Member>, f64)>) -> Self {
-        let is_even = weighted.windows(2).all(|pair| pair[0].1 == pair[1].1);
+    fn new(weighted: Weighted<Arc<Member>>) -> Self {
+        let is_even = weighted.windows(2).all(|pair| pair[0].0 == pair[1].0);
         let mut total = 0.0;
-        let running = |(member, weight)| {
+        let running = |(weight, member)| {
             total += weight;
             (member, total)
         };
