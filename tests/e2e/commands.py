@@ -174,6 +174,20 @@ def check_callers(lateen: Lateen, addresses: list[str], scratch: Path) -> None:
     passed("a token or certificate shows its own namespace, an administrator's all, and none nothing")
 
 
+def check_why(lateen: Lateen, scratch: Path) -> None:
+    call = ["explain", "--from", "shop/native", "http://web", "-X", "POST"]
+    lateen.shows(r"(?s)VirtualService shop/web, spec.http\[0\].*also needs: method is GET.*denied with 403", *call)
+    change, tests = scratch / "change.yaml", scratch / "tests.yaml"
+    policy = get("authorizationpolicy", "readers", "-n", "shop")
+    change.write_text(json.dumps(policy).replace('["GET"]', '["GET", "POST"]'))
+    tests.write_text("tests: [{from: shop/native, to: 'http://web', method: POST, expect: {allowed: true, subset: all}}]")
+    lateen.shows("1 passed, 0 failed", "test", str(tests), "--use-kube", "-f", str(change))
+    expect(attempt(lateen.binary, "test", tests).returncode == 1, "the test passes without the change")
+    gained = r"\+ every caller may now call shop/envoy and shop/native if method is POST"
+    lateen.shows(rf"(?s){gained}.*2 of 3 proxies get an update.*1 Envoy drains .*: shop/envoy", "diff", str(change))
+    passed("explain, test and diff read the cluster, and files laid over it")
+
+
 def check_report(lateen: Lateen, scratch: Path) -> None:
     planned = lateen("bug-report", "--dry-run", "--include", "shop", "--exclude", "*/native", "--output-dir", scratch / "out")
     expect(set(re.findall(r"proxies/(\w+/\w+)", planned)) == {"shop/envoy"} and not (scratch / "out").exists(), planned)
@@ -202,6 +216,7 @@ def test(binary: Path, scratch: Path) -> None:
     check_config(lateen)
     check_admin_log(lateen, [pod["metadata"]["name"] for pod in replicas])
     check_callers(lateen, [pod["status"]["podIP"] for pod in replicas], scratch)
+    check_why(lateen, scratch)
     check_report(lateen, scratch)
 
 

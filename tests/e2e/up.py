@@ -107,6 +107,7 @@ def questions(lateen: Lateen) -> None:
         ("DestinationRule: sail.default", "describe", "service", "sail"),
         ('"log_level": "error"', "admin", "log", "-o", "json"),
         ("proxies/default/crew-0/config_dump.json", "bug-report", "--dry-run"),
+        ("reaches default/sail-v2", "explain", "--from", "crew", "http://sail", "-X", "POST"),
         ("did you mean `crew.default`", "proxy-config", "routes", "craw"),
     ]:
         wait_for(f"{wanted!r} from {arguments}", partial(says, wanted, *arguments), 20)

@@ -19,6 +19,7 @@ mod source;
 mod terminal;
 mod up;
 mod validate;
+mod why;
 
 use std::process::ExitCode;
 
@@ -65,6 +66,8 @@ enum Command {
     /// Check that each resource in some manifests is valid by itself
     #[command(alias = "v")]
     Validate(validate::Args),
+    #[command(flatten)]
+    Why(why::Command),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -84,5 +87,6 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Proxy(args) => proxy::run(args),
         Command::Validate(args) => validate::run(&args),
+        Command::Why(command) => Ok(why::run(command)),
     }
 }

@@ -97,6 +97,12 @@ impl SourceArgs {
         Ok(survey)
     }
 
+    /// Whether the user has said what to read.
+    pub(crate) fn names_any(&self) -> bool {
+        let names_cluster = self.cluster.kubeconfig.is_some() || self.cluster.context.is_some();
+        !self.files.is_empty() || self.mesh.is_some() || self.use_kube.unwrap_or(names_cluster)
+    }
+
     fn read_cluster(&self, reading: &Reading) -> Result<Survey> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let snapshot = async { self.cluster.connect().await?.snapshot(&reading.revision, reading.patience).await };
