@@ -13,6 +13,7 @@ import yaml
 import network
 from lab import Lab
 from planes import CRDS
+from predict import Predictor
 from world import Json
 
 HERE = Path(__file__).resolve().parent
@@ -29,6 +30,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--crds", type=Path, default=CRDS)
     parser.add_argument("--patience", type=float, default=15, help="seconds for a stage's checks to come true")
     parser.add_argument("--without-config", action="store_true", help="leave each scenario's config out: it should fail")
+    parser.add_argument("--explain", action="store_true", help="`lateen explain` must predict what the proxies do")
     return parser.parse_args()
 
 
@@ -50,6 +52,7 @@ def main() -> int:
     network.isolate()
     scratch = Path(tempfile.mkdtemp(prefix="meshcheck-"))
     lab, failed = Lab(options, scratch), 0
+    lab.predictor = Predictor(lab.binary, scratch) if options.explain else None
     for title, scenario in chosen:
         faults = lab.run(scenario)
         print("FAIL" if faults else "ok  ", title, *(f"\n       {fault}" for fault in faults), flush=True)
@@ -64,6 +67,8 @@ def main() -> int:
     else:
         lab.control.stop()
         shutil.rmtree(scratch, ignore_errors=True)
+    if lab.predictor:
+        print("checks:", ", ".join(f"{count} {fate}" for fate, count in lab.predictor.tally.items()))
     print(f"{len(chosen) - failed} passed, {failed} failed")
     return 1 if failed else 0
 

@@ -11,7 +11,8 @@ import world
 from apps import Apps
 from pki import Pki
 from planes import ControlPlane, Folder, Kubernetes, wait_for
-from probe import Load, Prober
+from predict import Predictor
+from probe import Load, Observation, Prober
 from proxies import Envoy, Native, Proxy, serve_secrets
 from world import Json
 
@@ -27,6 +28,8 @@ class Lab:
         self.source = Folder(scratch) if options.source == "files" else Kubernetes(scratch, self.pki, options.crds)
         self.source.set(world.objects({}, self.pki))
         self.control = ControlPlane(self.binary, self.source, self.pki, scratch)
+        self.predictor: Predictor | None = None
+        self.observations: list[Observation] = []  # of the last round of checks
 
     def proxy(self, host: world.Host, family: str) -> Proxy:
         mixed_native = self.options.proxy == "mixed" and host.name in ("web", "api-v2", "edge")
@@ -53,6 +56,8 @@ class Lab:
                 faults = self.settle(stage["checks"])
                 time.sleep(stage.get("linger", 0))
                 faults += load.finish()
+                if self.predictor and not faults and stage.get("control") != "down":
+                    faults += self.predictor.faults(list(self.source.held.values()), self.observations)
                 faults += [f"{proxy.host.name}'s proxy ended" for proxy in proxies if proxy.process.poll() is not None]
                 faults += [f"{proxy.host.name} rejected config: {line}" for proxy in proxies for line in proxy.rejections()]
                 if faults:
@@ -81,7 +86,8 @@ class Lab:
         deadline, clean = time.monotonic() + self.options.patience, 0
         faults: list[str] = []
         while clean < 2 and (not faults or time.monotonic() < deadline):
-            first = [(check, next(self.prober.faults(check), None)) for check in checks]
+            self.observations = []
+            first = [(check, next(self.prober.faults(check, self.observations), None)) for check in checks]
             faults = [f"{check['from']} -> {check['to']}: {fault}" for check, fault in first if fault]
             clean = 0 if faults else clean + 1
             time.sleep(0.2)

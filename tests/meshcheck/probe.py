@@ -14,6 +14,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -33,7 +34,7 @@ from world import HOSTS, ROUTER, Json, ipv6, resolve
 Headers = dict[str, str]
 
 SENDING = {"from", "to", "via", "ipv6", "method", "headers", "jwt", "send", "client_cert", "count", "parallel"}
-SENDING |= {"repeated", "token", "proxy_protocol", "timeout", "sni", "tls"}
+SENDING |= {"repeated", "token", "proxy_protocol", "timeout", "sni", "tls", "depends_on"}
 EXPECTING = {"status", "statuses", "fails", "by", "share", "sticky", "saw", "reply", "body", "took", "attempts"}
 EXPECTING |= {"copied_to", "peer", "logged", "not_logged", "counted", "within"}
 GRPC_CLIENT = """
@@ -57,12 +58,22 @@ def matches(expected: Any, found: object) -> bool:
     return str(expected) == str(found)
 
 
+@dataclass
+class Observation:
+    """What was sent for a check, and what came of it."""
+
+    check: Json
+    headers: Headers
+    address: str | None
+    results: list[Json]
+
+
 class Prober:
     def __init__(self, apps: Apps, pki: Pki, scratch: Path) -> None:
         self.apps, self.pki, self.scratch = apps, pki, Path(scratch)
         self.family = "ipv4"  # the running scenario's
 
-    def faults(self, check: Json) -> Iterator[str]:
+    def faults(self, check: Json, observations: list[Observation] | None = None) -> Iterator[str]:
         if unknown := check.keys() - SENDING - EXPECTING:
             raise ValueError(f"unknown keys in a check: {sorted(unknown)}")
         if "token" in check:
@@ -81,6 +92,9 @@ class Prober:
             results = []
             while len(results) < len(calls) and not (results and "error" in results[-1]):
                 results.append(self.send(check, calls[len(results)]))
+        if observations is not None:
+            address = None if check["to"].startswith("xds:") else self.address(check)
+            observations.append(Observation(check, headers, address, results))
         time.sleep(0.3 if check.keys() & {"copied_to", "logged", "not_logged", "counted"} else 0)
         for call, result in zip(calls, results, strict=False):
             yield from self.judge_one(check, result, self.apps.seen.pop(call["x-check-id"], []))
@@ -136,12 +150,13 @@ class Prober:
                 if all(wrong):
                     yield f"counted {host}: the closest {metric} has {min(wrong, key=len, default='no samples')}"
 
-    def send(self, check: Json, headers: Headers) -> Json:
-        url, client = urlsplit(check["to"]), HOSTS[check["from"]]
+    def address(self, check: Json) -> str:
         via = check.get("via")
-        address = HOSTS[via].ip if via in HOSTS else resolve(via or str(url.hostname), client)
-        if check.get("ipv6", self.family == "ipv6"):
-            address = ipv6(address)
+        address = HOSTS[via].ip if via in HOSTS else resolve(via or str(urlsplit(check["to"]).hostname), HOSTS[check["from"]])
+        return ipv6(address) if check.get("ipv6", self.family == "ipv6") else address
+
+    def send(self, check: Json, headers: Headers) -> Json:
+        url, client, address = urlsplit(check["to"]), HOSTS[check["from"]], self.address(check)
         speakers: dict[str, Callable[..., Json]] = {"tcp": self.tcp, "http": self.http1, "https": self.https, "h2": self.http2}
         path = "/" + check["to"].split("/", 3)[3] if check["to"].count("/") > 2 else "/"
         started = time.monotonic()

@@ -25,6 +25,7 @@ usage: cargo xtask COMMAND
   meshcheck ARGS   run mesh scenarios against a release build
   scale ARGS       measure a release build under a fleet of sidecars
   footprint ARGS   measure the native proxy's memory in a large mesh
+  answers ARGS     time explain, analyze and diff on large meshes
   hop [ROUNDS]     compare the cost of one hop with Envoy's and HAProxy's (needs root)
   image [ARGS]     make the container images, as OCI archives in target/images
   fuzz NAME SECS   fuzz a parser: path, proxy_protocol or sniff
@@ -51,6 +52,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["meshcheck", rest @ ..] => test::pass_through(test::MESHCHECK, rest),
         ["scale", rest @ ..] => test::pass_through(test::SCALE, rest),
         ["footprint", rest @ ..] => setup::for_benchmarks().and_then(|()| test::pass_through(test::FOOTPRINT, rest)),
+        ["answers", rest @ ..] => test::pass_through(test::ANSWERS, rest),
         ["hop"] => hop::run(hop::ROUNDS),
         ["hop", rounds] => hop::run(rounds.parse()?),
         ["image", rest @ ..] => image::run(rest),

@@ -25,6 +25,7 @@ const RUNS: [[&str; 2]; 5] =
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
+pub(crate) const ANSWERS: &str = "tests/meshcheck/answers.py";
 pub(crate) const FOOTPRINT: &str = "tests/meshcheck/footprint.py";
 
 pub(crate) fn run() -> Result<()> {
@@ -70,6 +71,9 @@ fn run_suites([flag, variant]: &[&str; 2]) -> Result<()> {
     meshcheck.args([flag, variant]).args(SUITES).stdout(Stdio::piped());
     if !["sotw", "kubernetes"].contains(variant) {
         meshcheck.args(DELTA_SUITES);
+    }
+    if *variant == "delta" {
+        meshcheck.arg("--explain");
     }
     let mut child = meshcheck.spawn().context("cannot start meshcheck")?;
     for line in BufReader::new(child.stdout.take().context("meshcheck has no output")?).lines() {

@@ -9,7 +9,7 @@ paths-in-every-normalization-mode:  # the policy, the route and the application 
   checks:
     - &denied {from: old, to: "http://api.shop/a/admin", status: 403, attempts: 0}
     - {<<: *denied, to: "http://api.shop/a/admin?x=/public"}
-    - {<<: *denied, to: "http://api.shop/a/admin#public", status: "~40[03]"}
+    - {<<: *denied, to: "http://api.shop/a/admin#public", status: "~40[03]", depends_on: a client that sends the fragment}
     - {from: old, to: "http://api.shop/public?x=/a/admin"}
     - {from: web, to: "http://api/a/x/../admin", saw: {path: /a/x/../admin}}
     - {from: web, to: "http://api/a/x/../tea", saw: {path: /a/x/../tea}}
@@ -69,8 +69,8 @@ hosts-methods-and-headers:
     - {<<: *refused, headers: {host: TWO.example.com}}
     - {<<: *refused, headers: {host: "admin.example.com:80"}}
     - {<<: *refused, headers: {host: "a.inner.example.com:1234"}}
-    - {from: old, to: "h2://api.shop:9090/", method: delete, status: "~40[03]", attempts: 0}
-    - {from: old, to: "h2://db-0:8080/", method: Post, status: "~40[03]", attempts: 0}
+    - {from: old, to: "h2://api.shop:9090/", method: delete, status: "~40[03]", attempts: 0, depends_on: the proxy's parser}
+    - {from: old, to: "h2://db-0:8080/", method: Post, status: "~40[03]", attempts: 0, depends_on: the proxy's parser}
     - {from: old, to: "h2://db-0:8080/", method: PUT}
     - {<<: *refused, headers: {x-role: "  guest\t "}}
     - {<<: *refused, headers: {x-role: staff}, repeated: {x-role: guest}}

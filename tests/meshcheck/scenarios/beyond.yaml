@@ -85,5 +85,5 @@ a-request-that-an-application-refuses-goes-to-another:
       endpoints: [{address: 10.244.1.21, ports: {http: 8099}}, {address: 10.244.2.22, ports: {http: 8080}}]
     DestinationRule shop/halves: {host: "*.internal", trafficPolicy: {tls: {mode: ISTIO_MUTUAL}, loadBalancer: {simple: ROUND_ROBIN}}}
   checks:
-    - {from: web, to: "http://half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v1]}
-    - {from: web, to: "http://other-half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v2]}
+    - {from: web, to: "http://half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v1], depends_on: which application listens}
+    - {from: web, to: "http://other-half.internal/", via: 10.96.0.20, method: POST, send: 100, count: 20, by: [api-v2], depends_on: which application listens}

@@ -85,6 +85,6 @@ resolution-by-dns:
   then:
     - mesh: {outboundTrafficPolicy: {mode: ALLOW_ANY_DYNAMIC_DNS}}
       checks:
-        - {from: web, to: "http://both.test/", via: out-1, fails: true, timeout: 1, count: 1}
+        - {from: web, to: "http://both.test/", via: out-1, fails: true, timeout: 1, count: 1, depends_on: DNS}
         - {from: web, to: "http://one.example.org/", via: out-2, by: out-1}
         - {from: web, to: "https://one.example.org/", via: out-2, by: out-2}
