@@ -161,6 +161,10 @@ impl Journey<'_> {
     /// A name that only the cluster could have must be there. Any other may be a real one outside.
     fn check_spelling(&self, log: &mut Log, namespace: &str, host: &str) -> Result<(), Error> {
         let hosts = self.world.hosts(namespace);
+        if hosts.iter().any(|it| it == host) {
+            log.note(Topic::Name, format!("{host} is hidden from the mesh or from the caller, and counts as outside"));
+            return Ok(());
+        }
         let elsewhere = hosts
             .iter()
             .filter(|it| it.split_once('.').is_some_and(|(name, rest)| name == host && !rest.contains('.')));
