@@ -55,7 +55,6 @@ impl Default for Reading {
 
 impl SourceArgs {
     /// Warnings go to standard error. It must not be called from within a Tokio runtime.
-    #[allow(dead_code, reason = "its callers are on their way")]
     pub(crate) fn survey(&self) -> Result<Survey> {
         self.survey_with(&Reading::default())
     }
