@@ -105,6 +105,8 @@ def questions(lateen: Lateen) -> None:
         ("outbound|80|v2|sail.default", "proxy-config", "endpoints", "istio-ingressgateway"),
         ("ALLOW", "authz", "check", "deployment/sail-v1"),
         ("DestinationRule: sail.default", "describe", "service", "sail"),
+        ("Pod: sail-v1.default", "describe", "pod", "sail-v1-1.default"),
+        ("did you mean `default`", "proxy-status", "-n", "defualt"),
         ('"log_level": "error"', "admin", "log", "-o", "json"),
         ("proxies/default/crew-0/config_dump.json", "bug-report", "--dry-run"),
         ("reaches default/sail-v2", "explain", "--from", "crew", "http://sail", "-X", "POST"),

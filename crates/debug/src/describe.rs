@@ -30,7 +30,14 @@ pub struct Described {
 pub fn pod(survey: &Survey, settings: Settings, target: &Target, namespace: Option<&str>) -> Result<Described> {
     let deployed = survey.deployed();
     let known: Vec<_> = pods(&deployed).map(facts).collect();
-    let chosen = target.choose(&known, namespace)?;
+    let chosen = target.choose(&known, namespace).or_else(|missing| {
+        // One pod stands in for all of a workload's, which `lateen up` and a StatefulSet number.
+        let numbered = target.name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok());
+        let workload = numbered.map(|(name, _)| Target { name: name.into(), ..target.clone() });
+        let is_stand_in =
+            |it: &&Pod| deployed.stand_ins.keys().any(|id| id.name == it.name && id.namespace == it.namespace);
+        workload.and_then(|it| it.choose(&known, namespace).ok()).filter(is_stand_in).ok_or(missing)
+    })?;
     let is_chosen = |it: &&Object<kube::Pod>| it.meta.name == chosen.name && it.meta.namespace == chosen.namespace;
     let pod = pods(&deployed).find(is_chosen).context("the pod has gone")?;
     Compiler::new(settings, deployed.resources.clone()).engine().read(|cx| {

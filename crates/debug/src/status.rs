@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use lateen_api::closest_matches;
 use lateen_console::debug::{ProxySync, SyncStatus};
 use lateen_proto::admin::CLIENT_CONFIG;
 use lateen_xds::{DEBUG_TYPE, ResourceType};
 use serde_json::{Value, json};
 
-use crate::text::{Format, grid, table};
+use crate::text::{Format, grid, suggestion, table};
 
 /// These come first, in istioctl's order.
 const CORE: [ResourceType; 4] =
@@ -21,6 +22,18 @@ pub fn show(mut proxies: Vec<ProxySync>, is_verbose: bool, format: Format) -> Re
         Format::Short => Ok(summary(&proxies)),
         _ => documents(&proxies, format),
     }
+}
+
+/// Leaves those of the namespace. If that is none of several, it says so.
+pub fn narrow(proxies: &mut Vec<ProxySync>, namespace: &str) -> Option<String> {
+    let known: BTreeSet<_> = proxies.iter().map(|it| it.namespace.clone()).collect();
+    proxies.retain(|it| it.namespace == namespace);
+    (proxies.is_empty() && !known.is_empty()).then(|| {
+        format!(
+            "no proxy of the namespace `{namespace}` is connected{}",
+            suggestion(closest_matches(namespace, &known))
+        )
+    })
 }
 
 /// What a table has no room for: why each proxy has rejected something.

@@ -17,6 +17,7 @@ fn shown(described: anyhow::Result<Described>) -> String {
 fn pods() {
     let pod = |name: &str| shown(describe::pod(&survey(MESH), Settings::default(), &name.parse().unwrap(), None));
     assert_snapshot!(["deployment/api", "legacy.shop", "edge", "apj"].map(pod).join("=====\n"));
+    assert_eq!(pod("api-1.shop"), pod("deployment/api"));
 }
 
 #[test]

@@ -125,7 +125,9 @@ pub(super) async fn run(args: &Args) -> Result<()> {
         return one(args, target, &replicas).await;
     }
     let (mut proxies, mut failures) = replicas.proxies().await;
-    proxies.retain(|proxy| args.namespace.as_ref().is_none_or(|it| proxy.namespace == *it));
+    if let Some(note) = args.namespace.as_ref().and_then(|it| status::narrow(&mut proxies, it)) {
+        eprint!("note: {}", inert_lines(&note));
+    }
     let rejections = status::rejections(&proxies);
     if failures.len() < replicas.all.len() {
         print(&status::show(proxies, args.verbosity > 0, args.output)?)?;
