@@ -55,10 +55,6 @@ impl Default for Reading {
 
 impl SourceArgs {
     /// Warnings go to standard error. It must not be called from within a Tokio runtime.
-    pub(crate) fn survey(&self) -> Result<Survey> {
-        self.survey_with(&Reading::default())
-    }
-
     pub(crate) fn survey_with(&self, reading: &Reading) -> Result<Survey> {
         let names_cluster = self.cluster.is_named();
         if names_cluster && self.use_kube == Some(false) {
