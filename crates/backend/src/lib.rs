@@ -1,9 +1,10 @@
-//! Spells the model as the configuration of Envoy, gRPC and the native proxy. It decides nothing, and never sees a
+//! Spells the model as the configuration of Envoy, gRPC, node proxies and the native proxy. It decides nothing, and never sees a
 //! resource.
 //!
 //! Each cluster, virtual host and filter chain is encoded once, by a derivation keyed on its content. Pages and tables
 //! are lists of those, so proxies share the bytes of whatever they have in common.
 
+mod ambient;
 mod envoy;
 mod grpc;
 mod names;
@@ -20,6 +21,7 @@ use lateen_xds::{ResourceType, View};
 pub fn on_demand(role: Role, native: bool) -> Option<ResourceType> {
     match role {
         Role::Grpc => Some(ResourceType::Listener),
+        Role::Node => None,
         _ => native.then_some(ResourceType::Model),
     }
 }
@@ -28,6 +30,8 @@ pub fn on_demand(role: Role, native: bool) -> Option<ResourceType> {
 pub fn view(cx: &Cx, role: Role, native: bool, demanded: &[Text]) -> View {
     let view = match role {
         Role::Sidecar | Role::Gateway if native => native::view(cx, role, demanded),
+        Role::Waypoint => native::view(cx, role, demanded),
+        Role::Node => return ambient::view(cx),
         Role::Sidecar => envoy::sidecar_view(cx),
         Role::Gateway => envoy::gateway_view(cx),
         Role::Grpc => grpc::view(cx, demanded),

@@ -2,6 +2,8 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use lateen_identity::SpiffeId;
+
 use crate::jwks::FetchOptions;
 
 /// The control plane's flags for certificates and tokens.
@@ -17,6 +19,11 @@ pub struct Args {
     /// Certificates a second for one identity, in bursts of up to ten seconds' worth
     #[arg(long, value_name = "N", default_value = "100")]
     pub max_cert_rate: NonZeroU32,
+    /// The accounts of node proxies, which may ask for the certificates of their nodes' pods
+    #[arg(long, value_name = "NAMESPACE/NAME", env = "CA_TRUSTED_NODE_ACCOUNTS", value_delimiter = ',')]
+    #[arg(default_value = "istio-system/ztunnel")]
+    pub trusted_node_accounts: Vec<String>,
+
     /// Accept service account tokens from this OpenID issuer
     #[arg(long, value_name = "ISSUER")]
     pub token_issuer: Option<String>,
@@ -35,6 +42,11 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn is_node_account(&self, identity: &SpiffeId) -> bool {
+        let mut accounts = self.trusted_node_accounts.iter().filter_map(|it| it.trim().split_once('/'));
+        accounts.any(|(namespace, name)| identity.namespace == namespace && identity.account == name)
+    }
+
     pub fn fetch_options(&self) -> FetchOptions {
         FetchOptions { refresh: self.jwks_refresh, allow_loopback: self.jwks_allow_loopback, roots_file: roots_file() }
     }

@@ -4,7 +4,7 @@ use std::sync::{PoisonError, RwLock};
 
 use lateen_identity::{LiveAuthority, SpiffeId};
 use lateen_proto::istio::CREATE_CERTIFICATE;
-use lateen_xds::{Authenticator, Code, Credentials, Outcome, Status};
+use lateen_xds::{Authenticator, Code, Credentials, Outcome, Proof, Status};
 
 use crate::metrics::Metrics;
 
@@ -12,13 +12,15 @@ use crate::metrics::Metrics;
 pub struct ServiceAccount {
     pub namespace: String,
     pub name: String,
+    /// The pod that the token is bound to.
+    pub pod: Option<String>,
 }
 
 impl ServiceAccount {
     /// Reads `system:serviceaccount:NAMESPACE:NAME`.
     pub fn from_subject(subject: &str) -> Option<Self> {
         let (namespace, name) = subject.strip_prefix("system:serviceaccount:")?.split_once(':')?;
-        Some(Self { namespace: namespace.into(), name: name.into() })
+        Some(Self { namespace: namespace.into(), name: name.into(), pod: None })
     }
 }
 
@@ -29,6 +31,7 @@ pub trait TokenReviewer: Send + Sync {
 }
 
 pub(crate) struct Callers {
+    pub(crate) args: crate::Args,
     pub(crate) authority: LiveAuthority,
     pub(crate) trust_domain: RwLock<String>,
     pub(crate) reviewers: Vec<Box<dyn TokenReviewer>>,
@@ -44,22 +47,25 @@ impl Callers {
         *self.trust_domain.write().unwrap_or_else(PoisonError::into_inner) = trust_domain.into();
     }
 
-    async fn identify(&self, credentials: &Credentials<'_>) -> Result<SpiffeId, Status> {
+    async fn identify(&self, credentials: &Credentials<'_>) -> Result<Proof, Status> {
         // Checked anew, or an open connection would outlive its certificate's expiry and the removal of its root.
-        if let Some(identity) = self.authority.current().identify(credentials.certificates) {
-            return Ok(identity);
+        let certified = self.authority.current().identify(credentials.certificates);
+        // Only a token says which pod, and so which node, a node proxy is on.
+        let prefers_token = credentials.path == CREATE_CERTIFICATE && credentials.token.is_some();
+        if let Some(identity) = certified.filter(|it| !(prefers_token && self.args.is_node_account(it))) {
+            return Ok(identity.into());
         }
         let token = credentials.token;
         let token = token.ok_or_else(|| unauthenticated("this port needs a token or a current mesh certificate"))?;
         for reviewer in &self.reviewers {
             if let Some(account) = reviewer.review(token).await? {
-                return self.identity_of(&account);
+                return Ok(Proof { identity: self.identity_of(&account)?, pod: account.pod });
             }
         }
         Err(unauthenticated("the token is not from a trusted issuer"))
     }
 
-    fn identity_of(&self, ServiceAccount { namespace, name }: &ServiceAccount) -> Result<SpiffeId, Status> {
+    fn identity_of(&self, ServiceAccount { namespace, name, .. }: &ServiceAccount) -> Result<SpiffeId, Status> {
         let trust_domain = self.trust_domain.read().unwrap_or_else(PoisonError::into_inner);
         // Parsing refuses whatever would change the shape of the id.
         format!("spiffe://{trust_domain}/ns/{namespace}/sa/{name}").parse().map_err(unauthenticated)
@@ -67,7 +73,7 @@ impl Callers {
 }
 
 impl Authenticator for Callers {
-    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, SpiffeId> {
+    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, Proof> {
         Box::pin(async move {
             let outcome = self.identify(&credentials).await;
             if credentials.path == CREATE_CERTIFICATE {

@@ -7,13 +7,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use lateen_identity::{LiveAuthority, RequestedKey, SpiffeId};
 use lateen_proto::istio::{CREATE_CERTIFICATE, IstioCertificateRequest, IstioCertificateResponse};
-use lateen_xds::{Code, Outcome, Status, UnaryMethod};
+use lateen_xds::{Code, Outcome, Proof, Status, UnaryMethod};
 use prost::Message;
-use prost_types::value::Kind;
+
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use crate::Args;
+use crate::impersonation::{Impersonation, Nodes};
 use crate::metrics::Metrics;
 use crate::rate::RateLimit;
 
@@ -25,6 +26,7 @@ const DEFAULT_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) struct Issuing {
     notary: Arc<Notary>,
+    impersonation: Impersonation,
     rate: RateLimit,
     waiting: Semaphore,
     /// Half of the cores, so that a rush for certificates leaves the others to xDS.
@@ -39,30 +41,34 @@ struct Notary {
 }
 
 impl Issuing {
-    pub(crate) fn new(args: &Args, authority: LiveAuthority, metrics: Metrics) -> Self {
+    pub(crate) fn new(args: &Args, authority: LiveAuthority, metrics: Metrics, nodes: Option<Arc<dyn Nodes>>) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         Self {
             notary: Arc::new(Notary { authority, max_lifetime: args.max_cert_lifetime, metrics }),
+            impersonation: Impersonation { args: args.clone(), nodes },
             rate: RateLimit::new(args.max_cert_rate),
             waiting: Semaphore::new(MAX_WAITING),
             signers: Arc::new(Semaphore::new(cores.div_ceil(2))),
         }
     }
 
-    async fn issue(&self, caller: SpiffeId, request: Bytes) -> Result<Bytes, Status> {
+    async fn issue(&self, caller: Proof, request: Bytes) -> Result<Bytes, Status> {
         let throttled = |reason: String| {
             self.notary.metrics.throttled.inc();
             Status::new(Code::ResourceExhausted, reason)
         };
+        let _place = self.waiting.try_acquire().map_err(|_| throttled("too many requests are waiting".into()))?;
+        let request = IstioCertificateRequest::decode(request)?;
+        // All node proxies have one identity, so the limit is on whom they ask for.
+        let caller = self.impersonation.subject(&caller, &request).await?;
         if !self.rate.admit(&caller, Instant::now()) {
             return Err(throttled(format!("{caller} asks for certificates too often")));
         }
-        let _place = self.waiting.try_acquire().map_err(|_| throttled("too many requests are waiting".into()))?;
         let turn = self.signers.clone().acquire_owned().await.map_err(internal)?;
         let notary = self.notary.clone();
         let signing = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            notary.certify(&caller, request)
+            notary.certify(&caller, &request)
         });
         signing.await.map_err(internal)?
     }
@@ -77,18 +83,13 @@ impl UnaryMethod for Issuing {
         MAX_REQUEST_BYTES
     }
 
-    fn call(&self, caller: SpiffeId, request: Bytes) -> Outcome<'_, Bytes> {
+    fn call(&self, caller: Proof, request: Bytes) -> Outcome<'_, Bytes> {
         Box::pin(self.issue(caller, request))
     }
 }
 
 impl Notary {
-    fn certify(&self, caller: &SpiffeId, request: Bytes) -> Result<Bytes, Status> {
-        let request = IstioCertificateRequest::decode(request)?;
-        // A node proxy that asks on a workload's behalf must not mistake its own certificate for the workload's.
-        if impersonated(&request).is_some_and(|other| other != caller.to_string()) {
-            return Err(Status::new(Code::PermissionDenied, format!("{caller} may not ask for another identity")));
-        }
+    fn certify(&self, caller: &SpiffeId, request: &IstioCertificateRequest) -> Result<Bytes, Status> {
         let key = RequestedKey::from_csr(&request.csr).map_err(|error| {
             self.metrics.unreadable.inc();
             Status::new(Code::InvalidArgument, error.to_string())
@@ -103,13 +104,6 @@ impl Notary {
         tracing::debug!(%caller, ?lifetime, "issued a certificate");
         self.metrics.issued.inc();
         Ok(IstioCertificateResponse { cert_chain }.encode_to_vec().into())
-    }
-}
-
-fn impersonated(request: &IstioCertificateRequest) -> Option<&str> {
-    match request.metadata.as_ref()?.fields.get("ImpersonatedIdentity")?.kind.as_ref()? {
-        Kind::StringValue(identity) if !identity.is_empty() => Some(identity),
-        _ => None,
     }
 }
 

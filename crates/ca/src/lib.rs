@@ -5,6 +5,7 @@ mod args;
 mod callers;
 mod folder;
 mod http;
+mod impersonation;
 mod issuing;
 pub mod jwks;
 mod metrics;
@@ -27,6 +28,7 @@ use tokio::task::JoinSet;
 
 pub use args::{Args, parse_duration};
 pub use callers::{ServiceAccount, TokenReviewer};
+pub use impersonation::Nodes;
 pub use reload::Stored;
 
 use callers::Callers;
@@ -55,6 +57,8 @@ pub struct Platform {
     pub reviewers: Vec<Box<dyn TokenReviewer>>,
     /// Its files, unless it is given a folder.
     pub stored: Option<watch::Receiver<Stored>>,
+    /// Without it, nobody may ask for another identity.
+    pub nodes: Option<Arc<dyn Nodes>>,
 }
 
 /// A running certificate authority. Its background work ends when the last clone is dropped.
@@ -76,7 +80,7 @@ impl Ca {
         args: &Args,
         trust_domain: &str,
         registry: &mut Registry,
-        Platform { mut reviewers, stored }: Platform,
+        Platform { mut reviewers, stored, nodes }: Platform,
     ) -> Result<Self, Error> {
         let mut background = JoinSet::new();
         if let Some(oidc) = Oidc::start(args, &mut background)? {
@@ -98,9 +102,14 @@ impl Ca {
         };
         let authority = in_force.authority.clone();
         let metrics = Metrics::register(registry, authority.clone());
-        let issuing = Arc::new(Issuing::new(args, authority.clone(), metrics.clone()));
-        let callers =
-            Arc::new(Callers { authority, trust_domain: RwLock::new(trust_domain.into()), reviewers, metrics });
+        let issuing = Arc::new(Issuing::new(args, authority.clone(), metrics.clone(), nodes));
+        let callers = Arc::new(Callers {
+            args: args.clone(),
+            authority,
+            trust_domain: RwLock::new(trust_domain.into()),
+            reviewers,
+            metrics,
+        });
         Ok(Self { in_force, callers, issuing, _background: Arc::new(background) })
     }
 
@@ -127,6 +136,10 @@ impl Ca {
     /// The roots that members of the mesh trust now.
     pub fn roots_pem(&self) -> Vec<u8> {
         self.in_force.authority.current().roots_pem().into()
+    }
+
+    pub fn is_node_account(&self, identity: &lateen_identity::SpiffeId) -> bool {
+        self.callers.args.is_node_account(identity)
     }
 
     /// Changes the trust domain of the identities that tokens prove.

@@ -59,6 +59,8 @@ impl Oidc {
         let claims = claims.map_err(unauthenticated)?;
         claims.expires.ok_or_else(|| unauthenticated("the token has no expiry"))?;
         let account = claims.subject.as_deref().and_then(ServiceAccount::from_subject);
+        let pod = claims.all.get("kubernetes.io").and_then(|it| it["pod"]["name"].as_str()).map(String::from);
+        let account = account.map(|account| ServiceAccount { pod, ..account });
         account.ok_or_else(|| unauthenticated("the token's subject is not system:serviceaccount:NAMESPACE:NAME"))
     }
 }

@@ -32,6 +32,7 @@ impl Compiler {
             access::add_indexes,
             proxy::add_indexes,
             grace::add_indexes,
+            crate::ambient::add_indexes,
         ] {
             add_indexes(&mut engine);
         }

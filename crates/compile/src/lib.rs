@@ -11,10 +11,13 @@
 //! | every proxy | [`scope`], [`service_pages`], [`slots`], [`upstream`], [`endpoints`], [`credential`], [`telemetry`] |
 //! | a sidecar | [`outbound`], [`inbound`], [`built_in_upstreams`], [`virtual_host`] |
 //! | a gateway | [`gateway_surface`], [`relay_slots`], [`built_in_upstreams`], [`virtual_host`] |
+//! | a waypoint | [`waypoint_surface`], [`waypoint_tls`], [`workload_upstreams`], [`virtual_host`] |
+//! | a node proxy | [`node_workloads`], [`node_services`], [`node_policy`], [`strict_policy`] |
 //! | a native proxy | [`directory`], [`destinations`], [`host_domains`], [`locality`], [`credential_for_proxy`] |
 //! | a gRPC library | [`channel`], [`server_requires_mutual_tls`] |
 
 mod access;
+mod ambient;
 mod compiler;
 mod credentials;
 pub mod describe;
@@ -41,6 +44,10 @@ mod upstream;
 mod visibility;
 
 pub use access::{KeyWant, key_wants};
+pub use ambient::{
+    NodeEntry, NodePage, node_policy, node_services, node_workloads, shares_node, strict_policy, waypoint_surface,
+    waypoint_tls, workload_upstreams,
+};
 pub use compiler::{Change, Compiler};
 pub use credentials::{ROOTS_SUFFIX, credential, credential_for_proxy};
 pub use findings::{Code, Finding, Topic, findings, has_findings};

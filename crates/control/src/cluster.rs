@@ -43,7 +43,8 @@ impl Synced {
             Some(_) => None,
             None => Some(cluster.authority(&revision, &trust_domain(&resources)).await?),
         };
-        let platform = Platform { reviewers: vec![cluster.token_reviewer(args.ca.token_audience.clone())], stored };
+        let platform =
+            Platform { reviewers: vec![cluster.token_reviewer(args.ca.token_audience.clone())], stored, nodes: None };
         let work = ClusterWork { ledger, reviews: Reviews::new(cluster.clone(), messages.clone()) };
         Ok((Self { cluster, replica: replica(revision), changes, progress }, resources, platform, work))
     }

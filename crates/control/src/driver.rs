@@ -16,7 +16,7 @@ use std::{
 };
 
 use lateen_api::{ResourceId, Severity};
-use lateen_compile::{Account, Change, Claims, Finding, KeyWant, Refusal};
+use lateen_compile::{Account, Change, Claims, Finding, KeyWant, Refusal, Role};
 use lateen_files::{self as files, Batch};
 use lateen_kube::Update;
 use lateen_model::Text;
@@ -166,9 +166,25 @@ impl Driver {
     fn take_event(&mut self, event: Event, work: &mut Work) {
         match event {
             Event::Opened { stream, node, peer, feed } => match claims(&node, &peer) {
+                // The workload API shows every namespace's workloads and policies.
+                Ok(Claims { role: Role::Node, .. })
+                    if self.cluster.is_some()
+                        && peer.identity.as_ref().is_some_and(|it| !self.ca.is_node_account(it)) =>
+                {
+                    self.refuse(
+                        &feed,
+                        &node.id,
+                        Code::PermissionDenied,
+                        "its account is not one of CA_TRUSTED_NODE_ACCOUNTS",
+                    );
+                }
                 Ok(claims) => {
                     tracing::debug!(node = ?node.id, address = %peer.address, "a proxy has connected");
                     feed.on_demand(lateen_backend::on_demand(claims.role, claims.native).as_slice());
+                    // ztunnel takes the first response for the whole mesh.
+                    if claims.role == Role::Node && claims.native {
+                        feed.in_parts();
+                    }
                     let account = claims.proven.as_ref().map(Account::from);
                     if let Some((cluster, account)) = self.cluster.as_mut().zip(account) {
                         cluster.reviews.connect(account);

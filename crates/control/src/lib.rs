@@ -16,6 +16,7 @@ mod logging;
 mod mesh;
 mod metrics;
 mod node;
+mod nodes;
 mod plane;
 mod reviews;
 mod webhook;

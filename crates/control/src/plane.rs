@@ -29,6 +29,7 @@ use crate::{
     inspect::Inspector,
     keys::Keys,
     metrics::Metrics,
+    nodes::Nodes,
 };
 
 /// A whole fleet may connect in the same instant.
@@ -79,7 +80,8 @@ impl ControlPlane {
             Change::Put(resource) => Some(resource),
             Change::Remove(_) => None,
         });
-        Self::serve(args, resources.collect(), Platform { reviewers, stored: None }, None, mpsc::channel()).await
+        Self::serve(args, resources.collect(), Platform { reviewers, ..Platform::default() }, None, mpsc::channel())
+            .await
     }
 
     async fn serve(
@@ -92,6 +94,8 @@ impl ControlPlane {
         let (count, (cluster, work)) = (resources.len(), cluster.unzip());
 
         let mut registry = Registry::default();
+        let nodes = Arc::new(Nodes { messages: messages.clone(), needs_pod: cluster.is_some() });
+        let platform = Platform { nodes: Some(nodes), ..platform };
         let ca = Ca::start_with(&args.ca, &trust_domain(&resources), &mut registry, platform)?;
         let tls = ca.server_config(&args.server_names().iter().map(String::as_str).collect::<Vec<_>>())?;
         let settings = Settings {

@@ -11,6 +11,7 @@ use crate::calls::promptly;
 /// Anyone can send a token, and must not be able to flood the API server through this.
 const MAX_REVIEWS: usize = 32;
 const POD_UID: &str = "authentication.kubernetes.io/pod-uid";
+const POD_NAME: &str = "authentication.kubernetes.io/pod-name";
 
 pub(crate) struct Reviewer {
     reviews: Api<TokenReview>,
@@ -33,8 +34,10 @@ impl Reviewer {
         }
         let user = status.user.unwrap_or_default();
         let account = user.username.as_deref().and_then(ServiceAccount::from_subject);
-        let is_bound = user.extra.is_some_and(|extra| extra.contains_key(POD_UID));
-        account.filter(|_| is_bound).ok_or_else(|| "the token is not bound to a pod".into())
+        let mut extra = user.extra.unwrap_or_default();
+        let pod = extra.remove(POD_NAME).and_then(|mut names| names.pop());
+        let account = account.map(|account| ServiceAccount { pod, ..account });
+        account.filter(|_| extra.contains_key(POD_UID)).ok_or_else(|| "the token is not bound to a pod".into())
     }
 }
 

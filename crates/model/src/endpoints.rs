@@ -1,6 +1,6 @@
 //! The places that serve an upstream, as one proxy ranks them.
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +48,22 @@ pub struct Endpoint {
     /// For the caller's telemetry, when the endpoint does not describe itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub workload: Option<Arc<Workload>>,
+    /// Present, it is reached through a tunnel, whatever the upstream says of the mesh's TLS.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hbone: Option<Hbone>,
+}
+
+/// Where every HBONE server listens.
+pub const HBONE_PORT: u16 = 15008;
+
+/// The caller connects to the endpoint's address on [`HBONE_PORT`] with the mesh's certificate, and sends CONNECT.
+/// Inside the tunnel there is no mesh TLS, only that which the upstream originates.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Hbone {
+    /// The SPIFFE id that the peer must prove.
+    pub identity: Text,
+    /// The CONNECT's authority. Absent, the endpoint's own address and port.
+    pub destination: Option<SocketAddr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 
 pub mod access;
 mod address;
+pub mod ambient;
 mod endpoints;
 pub mod evaluate;
 mod fraction;
@@ -23,7 +24,7 @@ mod upstream;
 pub mod words;
 
 pub use address::{Address, Families};
-pub use endpoints::{Endpoint, EndpointGroup, Endpoints, Locality};
+pub use endpoints::{Endpoint, EndpointGroup, Endpoints, HBONE_PORT, Hbone, Locality};
 pub use fraction::Fraction;
 pub use host::Host;
 pub use http::{CertDetails, ForwardClientCert, HttpSettings};

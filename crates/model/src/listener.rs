@@ -40,6 +40,10 @@ pub enum Binding {
     Capture { transparent: bool },
     /// Has no socket of its own.
     Virtual,
+    /// Listens on its address for HBONE, with the proxy's `mesh_tls`, and has no chains. Each stream goes to the
+    /// `Virtual` listener of the address and port that it names, whose access rules see the tunnel's peer. A stream for
+    /// which there is none is refused.
+    Tunnel,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

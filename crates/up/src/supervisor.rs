@@ -182,7 +182,7 @@ impl Supervisor {
     fn start_pod(&mut self, blueprint: Blueprint) -> Result<()> {
         let is_taken = |address: Ipv4Addr| self.pods.values().any(|slot| slot.instance.address == address);
         let (name, account) = (Name::of(&blueprint.meta), &blueprint.spec.service_account);
-        let account = ServiceAccount { namespace: name.namespace.to_string(), name: account.to_string() };
+        let account = ServiceAccount { namespace: name.namespace.to_string(), name: account.to_string(), pod: None };
         let instance = Arc::new(Instance {
             name: name.clone(),
             blueprint,

@@ -15,6 +15,6 @@ pub use grpc::{Code, Status};
 pub use node::{Locality, Node};
 pub use resource::{Chunk, Page, Resource, ResourceType, SINGLETON, Table, Variant, Version, View};
 pub use server::{
-    Authenticator, Credentials, DEBUG_TYPE, Debugger, Event, Feed, OpenStream, Outcome, Peer, Receipt, Server,
+    Authenticator, Credentials, DEBUG_TYPE, Debugger, Event, Feed, OpenStream, Outcome, Peer, Proof, Receipt, Server,
     Standing, StreamId, UnaryMethod, Uptake, method_path,
 };

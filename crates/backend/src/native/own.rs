@@ -16,7 +16,7 @@ use crate::paging::{join, page};
 
 pub(super) fn table(cx: &Cx, scope: &Hashed<Scope>, role: Role, resident: &Resident, demanded: &[Text]) -> Table {
     let inbound = (role == Role::Sidecar).then(|| cx.get(compile::inbound, &()));
-    let workload = cx.get(workload, &inbound);
+    let workload = cx.get(workload, &(inbound, role));
     let mut own = Own { cx, resident, resources: BTreeMap::new(), wanted: References::clone(&workload.references) };
     if !resident.whole {
         own.add_routing(&cx.get(compile::directory, scope), demanded);
@@ -36,11 +36,16 @@ pub(super) fn table(cx: &Cx, scope: &Hashed<Scope>, role: Role, resident: &Resid
     join([workload.table, page(own.resources.into_values().collect()), credentials])
 }
 
-fn workload(cx: &Cx, inbound: &Option<Hashed<Inbound>>) -> Bundle {
-    let local = cx.get(pieces::local, &inbound.as_ref().map(|inbound| inbound.mesh_tls.clone()));
+fn workload(cx: &Cx, (inbound, role): &(Option<Hashed<Inbound>>, Role)) -> Bundle {
+    let of_waypoint = || (*role == Role::Waypoint).then(|| compile::waypoint_tls(cx));
+    let local = cx.get(pieces::local, &inbound.as_ref().map(|inbound| inbound.mesh_tls.clone()).or_else(of_waypoint));
     let listeners = inbound.iter().flat_map(|it| &it.listeners).filter_map(|it| cx.get(pieces::listener, it));
     let upstreams = inbound.iter().flat_map(|it| &it.upstreams).filter_map(pieces::upstream);
-    Bundle::page(local.into_iter().chain(listeners).chain(upstreams))
+    let pods = if *role == Role::Waypoint { compile::workload_upstreams(cx) } else { Vec::new() };
+    let pods = pods
+        .into_iter()
+        .flat_map(|(it, endpoints)| [pieces::upstream(&it), pieces::endpoints(&it.id, endpoints.into())]);
+    Bundle::page(local.into_iter().chain(listeners).chain(upstreams).chain(pods.flatten()))
 }
 
 fn credentials(cx: &Cx, stored: &Hashed<Vec<Stored>>) -> Table {

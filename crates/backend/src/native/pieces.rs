@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use lateen_compile::{self as compile, Cx, HostPlan, RouteTable, Slot};
 use lateen_model::{
-    Handler, HttpServer, Listener, Routes, ServerTls, Stored, Text, Upstream, UpstreamId, VirtualHost,
+    Endpoints, Handler, HttpServer, Listener, Routes, ServerTls, Stored, Text, Upstream, UpstreamId, VirtualHost,
     native::{Local, Name, Piece},
     telemetry::Telemetry,
 };
@@ -90,8 +90,11 @@ pub(super) fn slot_upstream(cx: &Cx, slot: &Slot) -> Option<(Encoded, bool)> {
 
 pub(super) fn slot_endpoints(cx: &Cx, slot: &Slot) -> Option<Resource> {
     cx.get(slot_upstream, slot).filter(|(_, apart)| *apart)?;
-    let piece = Piece::Endpoints(compile::endpoints(cx, slot));
-    Some(Encoded::new(Name::Endpoints(&slot.id()), &piece, References::default())?.resource)
+    Some(endpoints(&slot.id(), compile::endpoints(cx, slot))?.resource)
+}
+
+pub(super) fn endpoints(id: &UpstreamId, endpoints: Arc<Endpoints>) -> Option<Encoded> {
+    Encoded::new(Name::Endpoints(id), &Piece::Endpoints(endpoints), References::default())
 }
 
 pub(super) fn credential(cx: &Cx, stored: &Stored) -> Option<Resource> {

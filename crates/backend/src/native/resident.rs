@@ -49,14 +49,18 @@ pub(super) fn is_always_held(listener: &Listener) -> bool {
 }
 
 fn surface(cx: &Cx, (scope, role): &Audience) -> Arc<Surface> {
-    if *role == Role::Gateway { cx.get(compile::gateway_surface, &()) } else { cx.get(compile::outbound, scope) }
+    match role {
+        Role::Gateway => cx.get(compile::gateway_surface, &()),
+        Role::Waypoint => cx.get(compile::waypoint_surface, &()),
+        _ => cx.get(compile::outbound, scope),
+    }
 }
 
 fn is_whole(cx: &Cx, audience: &Audience) -> bool {
     let surface = surface(cx, audience);
     let listeners = surface.listeners.iter().map(|page| page.len());
     let hosts = surface.all_tables().flat_map(|table| &table.hosts).map(|page| page.len());
-    audience.1 == Role::Gateway || listeners.chain(hosts).sum::<usize>() <= SMALL_SCOPE
+    audience.1 != Role::Sidecar || listeners.chain(hosts).sum::<usize>() <= SMALL_SCOPE
 }
 
 fn index(cx: &Cx, audience: &Audience) -> Table {

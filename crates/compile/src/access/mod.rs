@@ -12,13 +12,13 @@ mod tokens;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub(crate) use authorizer::authorizer;
-use lateen_api::{Kind, istio::AccessAction};
+use lateen_api::{Kind, ResourceId, istio::AccessAction};
 use lateen_model::{
     Chain, Handler,
     access::{Access, Delegation},
 };
 pub(crate) use policy::{access_policy, is_unreadable};
-pub(crate) use reach::{Reach, by_namespace};
+pub(crate) use reach::{Reach, by_namespace, target};
 pub(crate) use tokens::FetchedKeys;
 pub use tokens::{KeyWant, key_wants};
 
@@ -31,6 +31,8 @@ pub(crate) enum Sight {
     Http,
     /// A gRPC library, which sees requests but checks no tokens and asks no authorizers.
     Grpc,
+    /// A node proxy, which knows a connection's ends and reads none of it.
+    Node,
 }
 
 pub(crate) fn add_indexes(engine: &mut Engine) {
@@ -42,9 +44,14 @@ pub(crate) fn add_indexes(engine: &mut Engine) {
 
 /// `None` if no policy applies to the proxy.
 pub(crate) fn access(cx: &Cx, sight: &Sight) -> Option<Arc<Access>> {
+    access_to(cx, &(*sight, Vec::new()))
+}
+
+/// At a waypoint, the policies that target one of `sources` apply too.
+fn access_to(cx: &Cx, (sight, sources): &(Sight, Vec<ResourceId>)) -> Option<Arc<Access>> {
     let mut access = Access::default();
     let mut delegated = BTreeMap::<_, Vec<_>>::new();
-    for id in reach::applying(cx, Kind::AuthorizationPolicy) {
+    for id in reach::applying(cx, Kind::AuthorizationPolicy, sources) {
         let Some(policy) = cx.get(access_policy, &(id, *sight)) else { continue };
         let rules = policy.rules.iter().cloned();
         let list = if policy.trial { &mut access.trial } else { &mut access.enforced };
@@ -70,7 +77,7 @@ pub(crate) fn access(cx: &Cx, sight: &Sight) -> Option<Arc<Access>> {
         }
     }
     if *sight == Sight::Http {
-        let policies = reach::applying(cx, Kind::RequestAuthentication);
+        let policies = reach::applying(cx, Kind::RequestAuthentication, sources);
         access.tokens = policies.iter().flat_map(|id| cx.get(tokens::token_rules, id).to_vec()).collect();
     }
     (access != Access::default()).then(|| Arc::new(access))
@@ -78,9 +85,17 @@ pub(crate) fn access(cx: &Cx, sight: &Sight) -> Option<Arc<Access>> {
 
 /// Puts the proxy's policies on chains that lead to its application or through its gateway.
 pub(crate) fn guard<'a>(cx: &Cx, chains: impl IntoIterator<Item = &'a mut Chain>) {
+    put(chains, |sight| cx.get(access, &sight));
+}
+
+/// The same for a waypoint's chains that lead to the service which `sources` define.
+pub(crate) fn guard_service(cx: &Cx, sources: &[ResourceId], chains: &mut [Chain]) {
+    put(chains, |sight| cx.get(access_to, &(sight, sources.to_vec())));
+}
+
+fn put<'a>(chains: impl IntoIterator<Item = &'a mut Chain>, access: impl Fn(Sight) -> Option<Arc<Access>>) {
     for chain in chains.into_iter().filter(|chain| chain.handler != Handler::close()) {
-        chain.access =
-            cx.get(access, if matches!(chain.handler, Handler::Http(_)) { &Sight::Http } else { &Sight::Tcp });
+        chain.access = access(if matches!(chain.handler, Handler::Http(_)) { Sight::Http } else { Sight::Tcp });
     }
 }
 

@@ -24,10 +24,10 @@ use crate::{
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct AccessPolicy {
-    pub(super) action: AccessAction,
+    pub(crate) action: AccessAction,
     pub(super) provider: Text,
-    pub(super) trial: bool,
-    pub(super) rules: Vec<AccessRule>,
+    pub(crate) trial: bool,
+    pub(crate) rules: Vec<AccessRule>,
     pub(super) origin: Origin,
 }
 
@@ -83,7 +83,8 @@ impl Lowering<'_> {
     fn can_test(&self, attribute: &Attribute) -> bool {
         match (self.sight, attribute) {
             (Sight::Http, _) => true,
-            (Sight::Tcp, _) => !attribute.needs_http(),
+            (Sight::Node, Attribute::RemoteIp | Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
+            (Sight::Tcp | Sight::Node, _) => !attribute.needs_http(),
             (Sight::Grpc, Attribute::Header(name)) => !name.starts_with("grpc-") && name != ":scheme",
             (Sight::Grpc, Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
             (Sight::Grpc, _) => !attribute.is_from_token(),

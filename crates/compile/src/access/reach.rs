@@ -9,8 +9,9 @@ use lateen_model::Text;
 
 use crate::{
     Cx,
+    ambient::{WAYPOINT_CLASS, own_gateway},
     gateway::runs,
-    proxy::{NamespaceOf, Selector, selector, selects_proxy},
+    proxy::{IsWaypoint, NamespaceOf, Selector, selector, selects_proxy},
     store::{self, Age},
 };
 
@@ -18,8 +19,8 @@ use crate::{
 pub(crate) enum Reach {
     /// In its own namespace or, from the root namespace, in all.
     Selected(Option<Selector>),
-    /// The proxies of these Gateways. Its other targets are for waypoints.
-    Gateways(Vec<ResourceId>),
+    /// The proxies of Gateways, and the waypoints of a GatewayClass, of Services and of ServiceEntries.
+    Targets(Vec<ResourceId>),
 }
 
 impl Reach {
@@ -27,8 +28,7 @@ impl Reach {
         if one.is_none() && many.is_empty() {
             return Self::Selected(selector(chosen.as_ref().map(|chosen| &chosen.match_labels)));
         }
-        let gateways = one.iter().chain(many).filter(|target| target.group == GROUP && target.kind == "Gateway");
-        Self::Gateways(gateways.map(|target| store::id(Kind::KubeGateway, namespace, &target.name)).collect())
+        Self::Targets(one.iter().chain(many).filter_map(|it| target(namespace, it)).collect())
     }
 
     pub(crate) fn of(cx: &Cx, id: &ResourceId) -> Option<Self> {
@@ -49,10 +49,25 @@ impl Reach {
     /// For a proxy in a namespace that the policy reaches.
     pub(crate) fn covers_proxy(&self, cx: &Cx) -> bool {
         match self {
-            Self::Selected(selector) => selects_proxy(cx, selector.as_ref()),
-            Self::Gateways(gateways) => gateways.iter().any(|gateway| runs(cx, gateway)),
+            // The workloads behind a waypoint enforce these themselves.
+            Self::Selected(selector) => !cx.ask(IsWaypoint) && selects_proxy(cx, selector.as_ref()),
+            Self::Targets(targets) if cx.ask(IsWaypoint) => own_gateway(cx).is_some_and(|own| {
+                targets.iter().any(|it| *it == own || it.kind == Kind::GatewayClass && it.name == WAYPOINT_CLASS)
+            }),
+            Self::Targets(targets) => targets.iter().any(|it| it.kind == Kind::KubeGateway && runs(cx, it)),
         }
     }
+}
+
+/// What a policy in `namespace` refers to.
+pub(crate) fn target(namespace: &str, TargetRef { group, kind, name, .. }: &TargetRef) -> Option<ResourceId> {
+    Some(match (group.as_str(), kind.as_str()) {
+        (GROUP, "Gateway") => store::id(Kind::KubeGateway, namespace, name),
+        (GROUP, "GatewayClass") => store::id(Kind::GatewayClass, "", name),
+        ("" | "core", "Service") => store::id(Kind::Service, namespace, name),
+        ("networking.istio.io", "ServiceEntry") => store::id(Kind::ServiceEntry, namespace, name),
+        _ => return None,
+    })
 }
 
 pub(crate) fn by_namespace(cx: &Cx, id: &ResourceId) -> Vec<((Kind, Text), Age)> {
@@ -60,10 +75,16 @@ pub(crate) fn by_namespace(cx: &Cx, id: &ResourceId) -> Vec<((Kind, Text), Age)>
 }
 
 /// The root namespace's first, then oldest first.
-pub(super) fn applying(cx: &Cx, kind: Kind) -> Vec<ResourceId> {
+pub(super) fn applying(cx: &Cx, kind: Kind, sources: &[ResourceId]) -> Vec<ResourceId> {
     let mut namespaces = vec![store::mesh(cx).spec.root_namespace.clone(), cx.ask(NamespaceOf)];
     namespaces.dedup();
+    // A service may be in another namespace than its waypoint. From there, only what targets it counts.
+    let reaching = namespaces.clone();
+    namespaces.extend(sources.first().map(|it| it.namespace.clone()).filter(|it| !reaching.contains(it)));
     let ids = namespaces.into_iter().flat_map(|namespace| cx.lookup(by_namespace, &(kind, namespace)).to_vec());
-    let applies = |id: &ResourceId| cx.get(Reach::of, id).is_some_and(|reach| reach.covers_proxy(cx));
+    let applies = |id: &ResourceId| match cx.get(Reach::of, id) {
+        Some(Reach::Targets(targets)) if targets.iter().any(|it| sources.contains(it)) => true,
+        reach => reaching.contains(&id.namespace) && reach.is_some_and(|reach| reach.covers_proxy(cx)),
+    };
     ids.map(|age| age.id()).filter(applies).collect()
 }

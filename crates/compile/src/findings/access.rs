@@ -9,7 +9,8 @@ use lateen_identity::{KeySet, Secrets};
 use super::{Code, Findings};
 use crate::{
     Cx,
-    access::{Reach, authorizer, is_unreadable},
+    access::{Reach, authorizer, is_unreadable, target},
+    ambient::{WAYPOINT_CLASS, waypoint_of_source},
     policy::{MutualTls, modes_of_labels},
     spot::Spot,
     store,
@@ -66,15 +67,25 @@ pub(super) fn targets<'a>(
     targets: impl Iterator<Item = &'a TargetRef>,
     found: &mut Findings,
 ) {
-    for TargetRef { kind, name, .. } in targets {
-        let gateway = store::id(Kind::KubeGateway, &id.namespace, name);
-        if kind != "Gateway" {
-            let message = format!(
-                "targeting the {kind} `{name}` has no effect: only waypoints enforce that, and lateen has none"
-            );
-            found.add(Code::NoEffect, "spec.targetRefs", message);
-        } else if store::resource(cx, &gateway).is_none() {
-            found.add(Code::Unresolved, "spec.targetRefs", format!("there is no {gateway}"));
-        }
+    for wanted in targets.filter_map(|it| target(&id.namespace, it)) {
+        let root = || store::mesh(cx).spec.root_namespace.clone();
+        let why = match wanted.kind {
+            Kind::GatewayClass if wanted.name != WAYPOINT_CLASS => {
+                format!("only the class `{WAYPOINT_CLASS}` can be a target")
+            }
+            Kind::GatewayClass if id.kind == Kind::Telemetry && id.namespace == root() => {
+                "a Telemetry with targets applies only in its own namespace".into()
+            }
+            Kind::GatewayClass => continue,
+            _ if store::resource(cx, &wanted).is_none() => {
+                found.add(Code::Unresolved, "spec.targetRefs", format!("there is no {wanted}"));
+                continue;
+            }
+            Kind::KubeGateway => continue,
+            _ if id.kind == Kind::Telemetry => "telemetry is set for a whole waypoint, by its Gateway".into(),
+            _ if cx.get(waypoint_of_source, &wanted).is_none() => "it uses no waypoint".into(),
+            _ => continue,
+        };
+        found.add(Code::NoEffect, "spec.targetRefs", format!("targeting {wanted} has no effect: {why}"));
     }
 }

@@ -117,7 +117,16 @@ pub fn findings(cx: &Cx, id: &ResourceId) -> Option<Arc<[Finding]>> {
             Resource::RequestAuthentication(object) => access::authentication(cx, id, object, &mut found),
             Resource::Telemetry(object) => telemetry::resource(cx, id, object, &mut found),
             Resource::Sidecar(_) => policies::sidecar_resource(cx, id, &mut found),
-            Resource::ServiceEntry(_) | Resource::Service(_) => policies::service(cx, id, &resource, &mut found),
+            Resource::ServiceEntry(_) | Resource::Service(_) => {
+                policies::service(cx, id, &resource, &mut found);
+                if let Some(Err(why)) = crate::ambient::wish_of(cx, id) {
+                    found.add(
+                        Code::Unresolved,
+                        "metadata.labels",
+                        format!("calls go through no waypoint, because {why}"),
+                    );
+                }
+            }
             _ => {}
         });
     }

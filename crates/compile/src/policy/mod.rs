@@ -8,7 +8,9 @@ mod traffic;
 use lateen_api::Kind;
 pub(crate) use nearness::{Nearness, Ordering};
 pub use peer::MutualTls;
-pub(crate) use peer::{Modes, deciding_policy, modes_of_labels, modes_of_proxy, peer_policies_in, peer_policy};
+pub(crate) use peer::{
+    Modes, deciding_policy, modes, modes_of_labels, modes_of_proxy, peer_policies_in, peer_policy, policy_of_labels,
+};
 pub(crate) use rule::{Lingering, Rule, rule, rule_for, rules_covering};
 pub(crate) use traffic::{Algorithm, HttpPolicy, Policy, TlsPolicy, keepalive, outliers, pool};
 

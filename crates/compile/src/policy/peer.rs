@@ -107,7 +107,7 @@ fn own_policy(cx: &Cx, namespace: &Text) -> Option<Arc<PeerPolicy>> {
     cx.get(peer_policies_in, namespace).iter().find(is_own).cloned()
 }
 
-fn modes(cx: &Cx, namespace: &Text, own: Option<Arc<PeerPolicy>>) -> Modes {
+pub(crate) fn modes(cx: &Cx, namespace: &Text, own: Option<Arc<PeerPolicy>>) -> Modes {
     let inherited = cx.get(modes_of_namespace, namespace);
     match own {
         Some(policy) => Modes { general: policy.general.unwrap_or(inherited), ports: policy.ports.clone() },
@@ -119,7 +119,7 @@ fn modes(cx: &Cx, namespace: &Text, own: Option<Arc<PeerPolicy>>) -> Modes {
 type ByLabel = BTreeMap<(Text, Text), Vec<Arc<PeerPolicy>>>;
 
 /// As [`own_policy`], without reading every policy of the namespace.
-fn policy_of_labels(cx: &Cx, namespace: &Text, labels: &Labels) -> Option<Arc<PeerPolicy>> {
+pub(crate) fn policy_of_labels(cx: &Cx, namespace: &Text, labels: &Labels) -> Option<Arc<PeerPolicy>> {
     fn by_label(cx: &Cx, namespace: &Text) -> Arc<ByLabel> {
         let mut filed = ByLabel::new();
         for policy in cx.get(peer_policies_in, namespace).iter().filter(|policy| !policy.selects_in_root(cx)) {

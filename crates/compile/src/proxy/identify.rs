@@ -92,7 +92,7 @@ pub fn identify(cx: &Cx, claims: &Claims) -> Result<Proxy, Refusal> {
             return Err(Refusal::OtherIdentity { proven: proven.clone(), namespace, name });
         }
     }
-    if claims.native && known.is_none() {
+    if claims.native && claims.role != Role::Node && known.is_none() {
         return Err(Refusal::UnknownWorkload { namespace: claims.namespace.clone(), name: claims.name.clone() });
     }
 

@@ -30,6 +30,10 @@ pub enum Role {
     Gateway,
     /// A gRPC library that speaks xDS itself.
     Grpc,
+    /// Stands before the services and workloads that name it, and takes their traffic in tunnels.
+    Waypoint,
+    /// Carries the connections of the ambient pods on one node.
+    Node,
 }
 
 /// The extensions with which an Envoy can keep the standard metrics.

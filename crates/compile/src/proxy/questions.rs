@@ -31,6 +31,9 @@ macro_rules! questions {
 
 questions! {
     RoleOf -> Role = |proxy| proxy.role;
+    IsWaypoint -> bool = |proxy| proxy.role == Role::Waypoint;
+    /// It can call through HBONE.
+    Tunnels -> bool = |proxy| proxy.native;
     NamespaceOf -> Text = |proxy| proxy.namespace.clone();
     /// Its namespace, if that is one of these.
     NamespaceAmong(names: Namespaces) -> Option<Text> = |proxy| {

@@ -75,6 +75,11 @@ impl Service {
         self.ports.iter().find(|port| port.number == number)
     }
 
+    pub(crate) fn single_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let single = self.addresses.iter().filter(|net| net.prefix_len() == net.max_prefix_len());
+        single.map(IpNet::addr).filter(|ip| !ip.is_unspecified())
+    }
+
     pub(crate) fn only_port(&self) -> Option<u16> {
         match &self.ports[..] {
             [port] => Some(port.number),
@@ -187,16 +192,26 @@ pub(super) fn usable_entry(object: &Object<istio::ServiceEntry>) -> Option<Spot<
 fn entry_visibility(cx: &Cx, mesh: &MeshConfig, entry: &Object<istio::ServiceEntry>) -> Visibility {
     let namespace = &entry.meta.namespace;
     let exported = Visibility::exported_to(&entry.spec.export_to, &mesh.default_service_export_to, namespace);
-    let Some(limits) = mesh.service_entry_visibility.as_ref().filter(|limits| limits.apply_to_sidecars) else {
+    if !mesh.service_entry_visibility.as_ref().is_some_and(|limits| limits.apply_to_sidecars) {
         return exported;
-    };
+    }
+    match entry_limit(cx, namespace) {
+        mesh::Visibility::Public | mesh::Visibility::Unspecified => exported,
+        mesh::Visibility::Namespace if exported.includes(namespace) => Visibility::only(namespace),
+        mesh::Visibility::Namespace | mesh::Visibility::None => Visibility::Only([].into_iter().collect()),
+    }
+}
+
+/// How far the mesh's settings let a namespace's ServiceEntries be seen.
+pub(crate) fn entry_limit(cx: &Cx, namespace: &Text) -> mesh::Visibility {
+    let mesh = store::mesh(cx);
+    let Some(limits) = &mesh.spec.service_entry_visibility else { return mesh::Visibility::Public };
     let labels = store::namespace_labels(cx, namespace);
     let holds = |rule: &mesh::VisibilityRule| rule.namespace_selector.iter().all(|selector| selector.matches(&labels));
     let policy = limits.policies.iter().find(|policy| policy.matching_rules.iter().all(holds));
     match policy.map_or(limits.default_visibility, |policy| policy.visibility) {
-        mesh::Visibility::Public | mesh::Visibility::Unspecified => exported,
-        mesh::Visibility::Namespace if exported.includes(namespace) => Visibility::only(namespace),
-        mesh::Visibility::Namespace | mesh::Visibility::None => Visibility::Only([].into_iter().collect()),
+        mesh::Visibility::Unspecified => mesh::Visibility::Public,
+        limit => limit,
     }
 }
 

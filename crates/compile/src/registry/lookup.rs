@@ -38,9 +38,22 @@ pub(crate) fn definitions_of_host(cx: &Cx, host: &Host) -> Vec<Arc<Service>> {
 /// The service as the proxy sees it. Later ServiceEntries of the same sort add ports, addresses and endpoints to the
 /// oldest; nothing is added to a Kubernetes Service.
 pub(crate) fn service(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
-    let mut visible = definitions_of_host(cx, &key.host)
-        .into_iter()
-        .filter(|service| service.key == *key && service.visibility.includes_proxy(cx));
+    merged(cx, key, |service| service.visibility.includes_proxy(cx), || cx.ask(CapturesDns))
+}
+
+/// The same with nothing hidden, for the proxies that act for every namespace.
+pub(crate) fn whole_service(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
+    merged(cx, key, |_| true, || true)
+}
+
+fn merged(
+    cx: &Cx,
+    key: &ServiceKey,
+    is_visible: impl Fn(&Service) -> bool,
+    allocates: impl Fn() -> bool,
+) -> Option<Arc<Service>> {
+    let mut visible =
+        definitions_of_host(cx, &key.host).into_iter().filter(|service| service.key == *key && is_visible(service));
     let mut merged = visible.next()?;
     for other in visible {
         if !merged.is_kubernetes() && (&merged.resolution, merged.external) == (&other.resolution, other.external) {
@@ -52,7 +65,7 @@ pub(crate) fn service(cx: &Cx, key: &ServiceKey) -> Option<Arc<Service>> {
             merged.identities.extend(other.identities.iter().cloned());
         }
     }
-    if merged.wants_address && merged.addresses.is_empty() && cx.ask(CapturesDns) {
+    if merged.wants_address && merged.addresses.is_empty() && allocates() {
         Arc::make_mut(&mut merged).addresses = allocated(cx, key);
     }
     Some(merged)

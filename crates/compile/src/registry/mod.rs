@@ -9,13 +9,15 @@ mod provider;
 mod selection;
 mod workload;
 
-pub(crate) use definition::{Preference, Resolution, Service, definitions, subnet};
-pub(crate) use lookup::{concrete, definitions_of_host, namespaces, preferred, service, services_in, services_named};
+pub(crate) use definition::{Preference, Resolution, Service, definitions, entry_limit, subnet};
+pub(crate) use lookup::{
+    concrete, definitions_of_host, namespaces, preferred, service, services_in, services_named, whole_service,
+};
 pub(crate) use members::{Member, members};
 pub(crate) use port::{Port, Protocol};
 pub(crate) use provider::provider_slot;
-pub(crate) use selection::{Served, served_ports};
-pub(crate) use workload::{Placement, Workload, workload};
+pub(crate) use selection::{Served, served_ports, targets_of};
+pub(crate) use workload::{Placement, Workload, default_network, workload};
 
 use lateen_api::Kind;
 

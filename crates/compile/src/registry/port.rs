@@ -54,7 +54,11 @@ impl Protocol {
             name if name.starts_with("grpc-web") => Self::GrpcWeb,
             name => Self::named(name.split('-').next().unwrap_or(name))?,
         };
-        Some(if protocol == Self::Sniffed && NEVER_SNIFFED.contains(&port.port) { Self::Tcp } else { protocol })
+        Some(if protocol == Self::Sniffed { Self::undeclared(port.port) } else { protocol })
+    }
+
+    pub(crate) fn undeclared(port: u16) -> Self {
+        if NEVER_SNIFFED.contains(&port) { Self::Tcp } else { Self::Sniffed }
     }
 
     pub(crate) fn is_http(self) -> bool {

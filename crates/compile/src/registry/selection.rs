@@ -83,6 +83,26 @@ pub(super) fn target_port(source: Kind, port: &Port, workload: &Workload) -> Opt
     }
 }
 
+/// For each Service and ServiceEntry that leads to a Pod or a WorkloadEntry: its ports, each with the workload's.
+pub(crate) fn targets_of(cx: &Cx, workload: &Workload) -> Vec<(ResourceId, Vec<(u16, u16)>)> {
+    let mut found = Vec::new();
+    for source in selecting(cx, &workload.namespace, &workload.labels) {
+        let definitions = cx.get(definitions, &source);
+        let ports = definitions.values().take(1).flat_map(|service| &service.ports);
+        let targets = ports.filter_map(|port| Some((port.number, target_port(source.kind, port, workload)?))).collect();
+        found.push((source, targets));
+    }
+    for address in workload.addresses.iter().filter_map(Address::ip) {
+        for source in cx.lookup(by_listed_address, &(workload.namespace.clone(), address)).iter() {
+            let members = cx.get(members, source);
+            let own = members.iter().filter(|member| *member.workload == *workload);
+            found.push((source.clone(), own.map(|member| (member.port, member.target)).collect()));
+        }
+    }
+    found.retain(|(_, targets): &(_, Vec<_>)| !targets.is_empty());
+    found
+}
+
 /// The service ports that lead to a proxy, by rank. Only services of its own namespace count, so that no other
 /// namespace can change how it treats its ports.
 pub(crate) fn served_ports(

@@ -7,7 +7,7 @@ use lateen_api::{
     istio::WorkloadEntry,
     kube::{Pod, PodPhase, Transport},
 };
-use lateen_model::{Address, Locality, Text, telemetry};
+use lateen_model::{Address, Locality, Text, ambient::TunnelEnd, telemetry};
 use lateen_reactive::Hashed;
 use smol_str::format_smolstr;
 
@@ -28,6 +28,8 @@ const TLS_MODE: &str = "security.istio.io/tlsMode";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Workload {
+    /// Of its Pod or WorkloadEntry; empty if it has none.
+    pub(crate) name: Text,
     pub(crate) namespace: Text,
     pub(crate) labels: Hashed<Labels>,
     pub(crate) account: Option<Text>,
@@ -43,6 +45,7 @@ pub(crate) struct Workload {
     pub(crate) leaving: bool,
     /// It has a proxy that can accept the mesh's mutual TLS.
     pub(crate) meshed: bool,
+    pub(crate) tunnel: Option<TunnelEnd>,
     /// Absent if only its address is known.
     pub(crate) described: Option<Arc<telemetry::Workload>>,
 }
@@ -83,7 +86,7 @@ impl Placement {
         }
     }
 
-    pub(super) fn on_node(cx: &Cx, node: &Text) -> Self {
+    pub(crate) fn on_node(cx: &Cx, node: &Text) -> Self {
         let cluster = store::settings(cx).cluster;
         Self {
             locality: cx.get(node_locality, node),
@@ -137,6 +140,7 @@ impl Workload {
         Self {
             meshed: labels.get(TLS_MODE).map_or(account.is_some(), |mode| mode == "istio"),
             described: Some(describe(cx, namespace, &id.name, &labels)),
+            tunnel: tunnel_end(&labels, &Labels::new()),
             labels: Hashed::new(labels),
             account,
             addresses: non_empty(&entry.address).map(|address| Address::parse(&address)).into_iter().collect(),
@@ -162,6 +166,8 @@ impl Workload {
             dns_name: non_empty(&spec.hostname).zip(non_empty(&spec.subdomain)),
             described: Some(describe(cx, &meta.namespace, &owner, &meta.labels)),
             is_pod: true,
+            name: meta.name.clone(),
+            tunnel: tunnel_end(&meta.labels, &meta.annotations),
             ready: spec.is_ready(),
             leaving: meta.deleting || ended,
             meshed: meta.labels.get(TLS_MODE).is_some_and(|mode| mode == "istio"),
@@ -175,11 +181,19 @@ pub(crate) fn workload(cx: &Cx, id: &ResourceId) -> Option<Arc<Workload>> {
         Resource::WorkloadEntry(entry) => {
             Spot::usable(Kind::WorkloadEntry, &entry, &[])?;
             let labels = entry.spec.labels.clone().into_iter().chain(entry.meta.labels.clone()).collect();
-            Workload::of_entry(cx, id, &entry.spec, labels)
+            let tunnel = tunnel_end(&labels, &entry.meta.annotations);
+            Workload { name: id.name.clone(), tunnel, ..Workload::of_entry(cx, id, &entry.spec, labels) }
         }
         _ => return None,
     };
     Some(Arc::new(workload))
+}
+
+/// The node agent writes the annotation once the pod's traffic is captured.
+fn tunnel_end(labels: &Labels, annotations: &Labels) -> Option<TunnelEnd> {
+    let has = |map: &Labels, key: &str, value: &str| map.get(key).is_some_and(|it| it == value);
+    let by_node = has(annotations, "ambient.istio.io/redirection", "enabled").then_some(TunnelEnd::Node);
+    has(labels, "networking.istio.io/tunnel", "http").then_some(TunnelEnd::Itself).or(by_node)
 }
 
 pub(super) fn spiffe_id(trust_domain: &str, namespace: &str, account: &str) -> Text {
@@ -196,6 +210,6 @@ fn node_locality(cx: &Cx, name: &Text) -> Locality {
     }
 }
 
-fn default_network(cx: &Cx, (): &()) -> Text {
+pub(crate) fn default_network(cx: &Cx, (): &()) -> Text {
     store::namespace_labels(cx, &store::mesh_id().namespace).remove(NETWORK).unwrap_or_default()
 }

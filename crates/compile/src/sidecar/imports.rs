@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Cx, Page, Slot,
     access::authorizer_slots,
+    ambient::detour,
     pages::paginate,
     proxy::proxy_is_in,
     registry::{self, Resolution, Service, concrete, preferred, services_in, services_named},
@@ -33,6 +34,8 @@ pub(crate) struct Imports {
     pub(super) routes: Vec<Imported>,
     /// Each host of each of `routes`, with that position, under its shelf.
     shelves: BTreeMap<Host, Vec<(Host, usize)>>,
+    /// The hosts whose routes a waypoint applies.
+    detoured: BTreeSet<Host>,
 }
 
 /// One attachment of a route resource to the mesh.
@@ -47,7 +50,7 @@ pub(super) struct Imported {
 impl Imports {
     /// The routes for a host and port, the closest host first and then by precedence.
     pub(super) fn routes_for(&self, host: &Host, port: u16) -> Vec<&Imported> {
-        if self.shelves.is_empty() {
+        if self.shelves.is_empty() || self.detoured.contains(host) {
             return Vec::new();
         }
         let filed = host.shelves().filter_map(|shelf| self.shelves.get(&shelf)).flatten();
@@ -73,6 +76,8 @@ impl Imports {
 
 pub(crate) fn imports(cx: &Cx, wanted: &Hashed<Wanted>) -> Arc<Imports> {
     let mut imports = Imports { services: services(cx, wanted), ..Imports::default() };
+    let detoured = imports.services.values().filter(|service| detour(cx, service).is_some());
+    imports.detoured = detoured.map(|service| service.key.host.clone()).collect();
     for alias in imports.services.values().filter(|service| matches!(service.resolution, Resolution::Alias(_))) {
         if let Some(target) = concrete(&alias.key.host, |host| imports.find(cx, host)) {
             imports.aliases.entry(target.key.host.clone()).or_default().push(alias.clone());

@@ -16,9 +16,11 @@ pub use imports::{providers_out_of_scope, service_pages};
 pub use inbound::{Inbound, inbound};
 use lateen_api::Kind;
 pub use outbound::outbound;
+pub(crate) use outbound::settle_fallback;
 pub use outside::built_in_upstreams;
 pub use resource::{Scope, scope};
 pub(crate) use resource::{Wanted, chosen, sidecar, sidecars_in};
+pub(crate) use streams::Streams;
 
 use crate::{Engine, store::Resources};
 

@@ -80,19 +80,22 @@ pub(super) fn outbound_of_any_pod(cx: &Cx, scope: &Hashed<Scope>) -> (Arc<Surfac
     let capture = (options.capture != Capture::None).then(|| builder.capture_listener(cx, scope));
 
     let Builder { drafts, tables, pods, unknown, .. } = builder;
-    let listeners = drafts.into_values().filter(|draft| !draft.is_empty()).map(|draft| finish(draft, &unknown));
+    let listeners = drafts
+        .into_values()
+        .filter(|draft| !draft.is_empty())
+        .map(|draft| settle_fallback(draft, Some(&unknown.handler)));
     (Arc::new(Surface::new(cx, listeners.chain(capture), tables.into_values())), shared(cx, pods))
 }
 
 /// A chain without conditions has to be the fallback: once a connection's address or server name has narrowed the
 /// choice, the chains that were passed over are not looked at again.
-fn finish(draft: Draft, unknown: &Unknown) -> lateen_model::Listener {
+pub(crate) fn settle_fallback(draft: Draft, unknown: Option<&Handler>) -> lateen_model::Listener {
     let mut listener = draft.listener;
     let general = listener.chains.iter().position(|chain| chain.matches == ChainMatch::default());
     listener.fallback = match general {
         Some(_) if listener.chains.len() == 1 => None,
         Some(position) => Some(listener.chains.remove(position)),
-        None => Some(Chain::new("PassthroughFilterChain", unknown.handler.clone())),
+        None => unknown.map(|handler| Chain::new("PassthroughFilterChain", handler.clone())),
     };
     listener
 }

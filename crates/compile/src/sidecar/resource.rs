@@ -118,7 +118,7 @@ pub(crate) fn sidecars_in(cx: &Cx, namespace: &Text) -> Vec<Arc<Sidecar>> {
 
 /// The oldest that selects the proxy; else its namespace's without a selector; else the root namespace's.
 pub(crate) fn chosen(cx: &Cx, (): &()) -> Option<Arc<Sidecar>> {
-    if cx.ask(RoleOf) == Role::Gateway {
+    if matches!(cx.ask(RoleOf), Role::Gateway | Role::Waypoint) {
         return None;
     }
     let own = sidecars_in(cx, &cx.ask(NamespaceOf));

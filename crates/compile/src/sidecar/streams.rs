@@ -11,18 +11,18 @@ use crate::{
     routing::{Site, forward_to_service, stream_forward, stream_rules},
 };
 
-pub(super) struct Streams<'a> {
-    pub(super) imports: &'a Imports,
-    pub(super) options: &'a Options,
-    pub(super) service: &'a Service,
+pub(crate) struct Streams<'a> {
+    pub(crate) imports: &'a Imports,
+    pub(crate) options: &'a Options,
+    pub(crate) service: &'a Service,
     /// The listener's port and protocol, which a Sidecar may have set.
-    pub(super) port: u16,
-    pub(super) protocol: Protocol,
+    pub(crate) port: u16,
+    pub(crate) protocol: Protocol,
 }
 
 impl Streams<'_> {
     /// In order of precedence. On a `shared` listener the service is known only by its `subnets` and its name.
-    pub(super) fn chains(&self, cx: &Cx, subnets: &[IpNet], shared: bool) -> Vec<Chain> {
+    pub(crate) fn chains(&self, cx: &Cx, subnets: &[IpNet], shared: bool) -> Vec<Chain> {
         let Self { imports, options, service, port, protocol } = *self;
         let site = Site::mesh(port);
         let chain = |addresses: &[IpNet], server_names: Vec<Host>, handler: Handler, origin: &Origin| Chain {

@@ -24,7 +24,7 @@ pub(crate) struct Calling {
 }
 
 pub(crate) fn calling(cx: &Cx, slot: &Slot) -> Option<Box<Calling>> {
-    let Resolved { service, port, policy, .. } = Resolved::new(cx, slot)?;
+    let Resolved { service, port, policy, detour, .. } = Resolved::new(cx, slot)?;
     let limits = policy.pool.as_ref().map(|pool| &pool.limits);
     let within_mesh = match policy.tls {
         None => !service.external,
@@ -40,7 +40,9 @@ pub(crate) fn calling(cx: &Cx, slot: &Slot) -> Option<Box<Calling>> {
         idle_timeout: limits.and_then(|limits| limits.tcp_idle_timeout),
         max_age: limits.and_then(|limits| limits.max_connection_age),
         tunnel: policy.tunnel.clone(),
-        requested_host: port.numeric_target().filter(|_| service.resolution == Resolution::RequestedHost),
+        requested_host: port
+            .numeric_target()
+            .filter(|_| service.resolution == Resolution::RequestedHost && detour.is_none()),
     };
     (calling != Calling::default()).then(|| Box::new(calling))
 }

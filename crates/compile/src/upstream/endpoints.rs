@@ -1,14 +1,15 @@
 //! The endpoints of an upstream that one proxy may use.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, net::SocketAddr, sync::Arc};
 
-use lateen_model::{Address, Endpoint, Endpoints};
+use lateen_model::{Address, Endpoint, Endpoints, HBONE_PORT, Hbone, ambient::TunnelEnd};
 
 use super::{Resolved, Slot, ranking};
 use crate::{
     Cx,
+    ambient::Detour,
     policy::{MutualTls, Nearness, modes_of_labels},
-    proxy::{FamiliesOf, LabelOf, LocalityOf, NodeOf, OptionsOf, Role, RoleOf, Serves},
+    proxy::{FamiliesOf, LabelOf, LocalityOf, NodeOf, OptionsOf, Role, RoleOf, Serves, Tunnels},
     registry::{Member, Placement, Resolution, Workload, members},
     store,
 };
@@ -16,6 +17,9 @@ use crate::{
 pub fn endpoints(cx: &Cx, slot: &Slot) -> Arc<Endpoints> {
     let Some(resolved) = Resolved::new(cx, slot) else { return Arc::default() };
     let Resolved { service, rule, policy, .. } = &resolved;
+    if let Some(detour) = &resolved.detour {
+        return Arc::new(of_waypoint(cx, detour, slot.port));
+    }
     let subset = rule.as_ref().and_then(|rule| rule.subset(&slot.subset));
     let by_name = matches!(service.resolution, Resolution::Dns { .. });
     // Below `minHealthPercent` a proxy uses every endpoint that it has, so then it gets only the ready ones.
@@ -33,6 +37,25 @@ pub fn endpoints(cx: &Cx, slot: &Slot) -> Arc<Endpoints> {
         .filter(|(_, endpoint)| endpoint.mutual_tls || !slot.relay)
         .filter(|(_, endpoint)| seen.insert((endpoint.address.clone(), endpoint.port)));
     Arc::new(ranking::rank(cx, &Nearness::effective(policy, service, &store::mesh(cx).spec), usable.collect()))
+}
+
+/// The waypoint's pods, each with the service's address as where its tunnels lead.
+fn of_waypoint(cx: &Cx, Detour { through, address }: &Detour, port: u16) -> Endpoints {
+    let (members, trust_domain) = (cx.get(members, through), store::trust_domain(cx));
+    let mut seen = BTreeSet::new();
+    let pods = members.iter().filter(|member| member.port == HBONE_PORT).filter_map(|member| {
+        let destination = Some(SocketAddr::new(*address, port));
+        let hbone = Some(Hbone { identity: member.workload.identity(&trust_domain)?, destination });
+        let endpoint = Endpoint { hbone, mutual_tls: false, ..endpoint(cx, member, false)? };
+        seen.insert(endpoint.address.clone()).then_some((&*member.workload, endpoint))
+    });
+    ranking::rank(cx, &Nearness::Off, pods.collect())
+}
+
+/// A sidecar that also takes tunnels is called with the mesh's own TLS, which costs less.
+fn tunnel_to(cx: &Cx, workload: &Workload) -> Option<Hbone> {
+    workload.tunnel.filter(|end| (*end == TunnelEnd::Node || !workload.meshed) && cx.ask(Tunnels))?;
+    Some(Hbone { identity: workload.identity(&store::trust_domain(cx))?, destination: None })
 }
 
 /// Ready ones first, so that an address that has just been reused counts as its new owner's.
@@ -54,7 +77,7 @@ fn candidates(cx: &Cx, Resolved { service, port, .. }: &Resolved) -> Vec<Member>
     candidates
 }
 
-fn endpoint(cx: &Cx, member: &Member, by_name: bool) -> Option<Endpoint> {
+pub(crate) fn endpoint(cx: &Cx, member: &Member, by_name: bool) -> Option<Endpoint> {
     let has_v6 = member.addresses.iter().any(|address| address.ip().is_some_and(|ip| ip.is_ipv6()));
     let families = has_v6.then(|| cx.ask(FamiliesOf));
     let mut addresses = member.addresses.iter().filter(|address| match address {
@@ -70,6 +93,7 @@ fn endpoint(cx: &Cx, member: &Member, by_name: bool) -> Option<Endpoint> {
         ready: member.ready,
         mutual_tls: accepts_mutual_tls(cx, member),
         workload: member.workload.described.clone(),
+        hbone: tunnel_to(cx, &member.workload),
     })
 }
 

@@ -10,12 +10,15 @@ use std::sync::Arc;
 
 pub(crate) use calling::{Calling, calling};
 pub use destinations::{Destinations, destinations};
+pub(crate) use endpoints::endpoint;
 pub use endpoints::{endpoints, own_deployment};
 use lateen_api::mesh::{H2Upgrade, MeshConfig};
 use lateen_model::{Discovery, HttpVersion, Pool, ServiceKey, Text, Upstream, UpstreamId, UpstreamTls};
+pub(crate) use security::mesh_tls_toward;
 
 use crate::{
     Cx,
+    ambient::{Detour, detour},
     policy::{self, Algorithm, HttpPolicy, Nearness, Policy, Rule, rule_for},
     proxy::{FamiliesOf, PreservesHeaderCase, Role, RoleOf},
     registry::{Port, Protocol, Resolution, Service, service},
@@ -59,6 +62,8 @@ struct Resolved<'s> {
     port: Port,
     rule: Option<Arc<Rule>>,
     policy: Policy,
+    /// Present, the waypoint applies the rule, and the proxy only hands calls to it.
+    detour: Option<Detour>,
 }
 
 impl<'s> Resolved<'s> {
@@ -69,15 +74,22 @@ impl<'s> Resolved<'s> {
         if !slot.subset.is_empty() {
             rule.as_ref()?.subset(&slot.subset)?;
         }
+        let detour = detour(cx, &service).filter(|_| !slot.relay);
+        let rule = rule.filter(|_| detour.is_none());
         let policy = rule.as_ref().map(|rule| rule.policy_for(slot.port, &slot.subset)).unwrap_or_default();
-        Some(Self { slot, service, port, rule, policy: with_mesh_defaults(policy, &store::mesh(cx).spec) })
+        Some(Self { slot, service, port, rule, detour, policy: with_mesh_defaults(policy, &store::mesh(cx).spec) })
     }
 
-    /// Only a sidecar knows an address that its caller dialled; other proxies use the service's endpoints.
+    /// Only a sidecar can go to any address that its caller dialled. A waypoint does for a service with no workloads.
     fn goes_where_dialled(&self, cx: &Cx) -> bool {
         let wanted =
             self.service.resolution == Resolution::Dialled || self.policy.algorithm() == Some(&Algorithm::Passthrough);
-        wanted && cx.ask(RoleOf) == Role::Sidecar
+        wanted
+            && match cx.ask(RoleOf) {
+                Role::Sidecar => self.detour.is_none(),
+                Role::Waypoint => self.service.resolution == Resolution::Dialled && !self.service.selects_workloads,
+                _ => false,
+            }
     }
 
     fn discovery(&self, cx: &Cx, mesh: &MeshConfig) -> Discovery {
@@ -86,6 +98,7 @@ impl<'s> Resolved<'s> {
             return Discovery::Dialled { port: moved.filter(|_| !self.service.is_kubernetes()) };
         }
         match self.service.resolution {
+            _ if self.detour.is_some() => Discovery::Registry,
             Resolution::Registry | Resolution::Dialled => Discovery::Registry,
             Resolution::RequestedHost => Discovery::RequestedHost { families: cx.ask(FamiliesOf) },
             Resolution::Alias(_) => Discovery::Nowhere,
@@ -112,7 +125,9 @@ impl<'s> Resolved<'s> {
             None if protocol.is_http() && mesh.h2_upgrade_policy == H2Upgrade::Upgrade => HttpVersion::Http2,
             _ if protocol.is_http2() => HttpVersion::Http2,
             // At a gateway the caller's version says nothing about what the application speaks.
-            _ if protocol == Protocol::Sniffed && cx.ask(RoleOf) == Role::Sidecar => HttpVersion::SameAsCaller,
+            _ if protocol == Protocol::Sniffed && matches!(cx.ask(RoleOf), Role::Sidecar | Role::Waypoint) => {
+                HttpVersion::SameAsCaller
+            }
             _ => HttpVersion::Http1,
         }
     }

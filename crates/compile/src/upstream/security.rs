@@ -11,7 +11,7 @@ use crate::{
     Cx, credentials,
     policy::TlsPolicy,
     proxy::{Role, RoleOf},
-    registry::{Resolution, members},
+    registry::{Resolution, Workload, members},
     store::{self, non_empty},
     tls,
 };
@@ -31,6 +31,8 @@ pub(super) fn tls(cx: &Cx, resolved: &Resolved, mesh: &MeshConfig) -> Option<Ups
         Vec::from_iter(of_workloads.chain(service.identities.iter().cloned()).collect::<BTreeSet<_>>())
     };
     Some(match &policy.tls {
+        // A proxy that could not read the tunnel in its endpoints must not call in plaintext.
+        _ if resolved.detour.is_some() => UpstreamTls::Mesh(tls::mesh_client(None, identities())),
         Some(TlsPolicy::Unreadable) => return None,
         Some(TlsPolicy::Disable) => UpstreamTls::None,
         Some(TlsPolicy::Mesh(settings)) => {
@@ -63,6 +65,14 @@ pub(super) fn tls(cx: &Cx, resolved: &Resolved, mesh: &MeshConfig) -> Option<Ups
         }
         None => UpstreamTls::Automatic(tls::mesh_client(Some(relay), identities())),
     })
+}
+
+/// For calls to one workload's own address.
+pub(crate) fn mesh_tls_toward(mesh: &MeshConfig, workload: &Workload) -> UpstreamTls {
+    match workload.identity(&mesh.trust_domain).filter(|_| mesh.enable_auto_mtls) {
+        Some(identity) => UpstreamTls::Automatic(tls::mesh_client(None, vec![identity])),
+        None => UpstreamTls::None,
+    }
 }
 
 fn identities_behind(cx: &Cx, source: &ResourceId) -> Arc<[Text]> {

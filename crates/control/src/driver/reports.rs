@@ -24,7 +24,7 @@ impl Asked {
 impl Stream {
     fn caller(&self) -> Option<Caller> {
         let (namespace, name) = (self.claims.namespace.to_string(), self.claims.name.to_string());
-        let has_proxy = self.view.is_some() && self.claims.role != Role::Grpc;
+        let has_proxy = self.view.is_some() && matches!(self.claims.role, Role::Sidecar | Role::Gateway);
         has_proxy.then_some(Caller { namespace, name, is_gateway: self.claims.role == Role::Gateway })
     }
 
@@ -37,6 +37,8 @@ impl Stream {
         let (role, program) = match (self.claims.role, if self.claims.native { "native" } else { "Envoy" }) {
             (Role::Sidecar, program) => ("sidecar", program),
             (Role::Gateway, program) => ("gateway", program),
+            (Role::Waypoint, program) => ("waypoint", program),
+            (Role::Node, _) => ("node", if self.claims.native { "native" } else { "ztunnel" }),
             (Role::Grpc, _) => ("proxyless", "gRPC"),
         };
         let proxy = Proxy {

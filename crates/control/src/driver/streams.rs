@@ -27,7 +27,13 @@ impl Stream {
         ProxySync {
             proxy: self.proxy_id(),
             namespace: self.claims.namespace.to_string(),
-            proxy_type: if self.claims.role == Role::Gateway { "router" } else { "sidecar" }.into(),
+            proxy_type: match self.claims.role {
+                Role::Gateway => "router",
+                Role::Waypoint => "waypoint",
+                Role::Node => "ztunnel",
+                Role::Sidecar | Role::Grpc => "sidecar",
+            }
+            .into(),
             istio_version: self.version.to_string(),
             resources: types.collect(),
             ..ProxySync::default()

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 mod acceptance;
+mod ambient;
 mod clearance;
 mod corpus;
 mod findings;

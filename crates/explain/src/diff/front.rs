@@ -59,7 +59,7 @@ impl Front {
     pub(super) fn of(cx: &Cx, Running { workload, role, .. }: &Running) -> Self {
         let ports = inquiry::served_ports(cx);
         let guard = match role {
-            None => Guard::None,
+            None | Some(Role::Waypoint | Role::Node) => Guard::None,
             Some(Role::Sidecar) => Guard::Sidecar(cx.get(inbound, &()).listeners.clone()),
             Some(Role::Gateway) => Guard::Gateway(cx.get(gateway_surface, &()).all_listeners().cloned().collect()),
             Some(Role::Grpc) => {

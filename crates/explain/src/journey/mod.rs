@@ -53,7 +53,7 @@ impl Station<'_> {
         match self.running.role {
             Some(Role::Sidecar) => format!("the sidecar of {owner}").into(),
             Some(Role::Gateway) => format!("the gateway {owner}").into(),
-            Some(Role::Grpc) | None => owner,
+            Some(Role::Grpc | Role::Waypoint | Role::Node) | None => owner,
         }
     }
 

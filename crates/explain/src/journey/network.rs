@@ -134,7 +134,7 @@ impl<'w> Journey<'w> {
             Some(Role::Gateway) => self.enter_gateway(cx, log, &station, call),
             Some(Role::Sidecar) => self.come_in(cx, log, &station, call, is_captured),
             Some(Role::Grpc) => self.reach_grpc_server(cx, log, &station, call),
-            None => self.deliver(log, Some(&station), call),
+            Some(Role::Waypoint | Role::Node) | None => self.deliver(log, Some(&station), call),
         }
     }
 

@@ -66,7 +66,7 @@ pub enum Piece {
 /// What a proxy needs to know about itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Local {
-    /// How a sidecar accepts the mesh's mutual TLS, whatever the port.
+    /// How a sidecar or a waypoint accepts the mesh's mutual TLS, whatever the port.
     pub mesh_tls: Option<Arc<ServerTls>>,
     pub locality: Locality,
     /// Its fellow replicas, if it balances by zone.

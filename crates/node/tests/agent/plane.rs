@@ -9,8 +9,8 @@ use lateen_identity::{Authority, LiveAuthority, Material, RequestedKey, SpiffeId
 use lateen_proto::istio::{CREATE_CERTIFICATE, IstioCertificateRequest, IstioCertificateResponse, ProxyConfig};
 use lateen_xds::ResourceType::TrustBundle;
 use lateen_xds::{
-    Authenticator, Chunk, Code, Credentials, Event, Feed, Node, Outcome, Page, Resource, ResourceType, SINGLETON,
-    Server, Status, Table, UnaryMethod, Uptake, View,
+    Authenticator, Chunk, Code, Credentials, Event, Feed, Node, Outcome, Page, Proof, Resource, ResourceType,
+    SINGLETON, Server, Status, Table, UnaryMethod, Uptake, View,
 };
 use prost::Message;
 use tokio::net::TcpListener;
@@ -107,10 +107,10 @@ impl Plane {
 }
 
 impl Authenticator for State {
-    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, SpiffeId> {
+    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, Proof> {
         let by_token = || (credentials.token == Some(TOKEN)).then(workload_id);
         let caller = self.authority.current().identify(credentials.certificates).or_else(by_token);
-        Box::pin(async { caller.ok_or_else(|| Status::new(Code::Unauthenticated, "a stranger")) })
+        Box::pin(async { caller.map(Proof::from).ok_or_else(|| Status::new(Code::Unauthenticated, "a stranger")) })
     }
 }
 
@@ -123,11 +123,11 @@ impl UnaryMethod for State {
         1 << 16
     }
 
-    fn call(&self, caller: SpiffeId, request: Bytes) -> Outcome<'_, Bytes> {
+    fn call(&self, caller: Proof, request: Bytes) -> Outcome<'_, Bytes> {
         let request = IstioCertificateRequest::decode(request).unwrap();
         let lifetime = Duration::from_secs(request.validity_duration.try_into().unwrap());
         let key = RequestedKey::from_csr(&request.csr).unwrap();
-        let cert_chain = self.authority.current().certify(&caller, &key, lifetime).unwrap();
+        let cert_chain = self.authority.current().certify(&caller.identity, &key, lifetime).unwrap();
         Box::pin(async { Ok(IstioCertificateResponse { cert_chain }.encode_to_vec().into()) })
     }
 }

@@ -9,6 +9,7 @@ mod subscription;
 mod tests;
 mod watch;
 
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const LINGER: Duration = PATIENCE.saturating_mul(2);
 /// Further changes gather into one response, instead of queueing in the socket of a busy client.
 const MAX_UNANSWERED: u64 = 3;
+/// For a client that takes responses in parts, so that it never holds much that it has yet to decode.
+const PART_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
 pub(crate) struct PerType<T>([T; ResourceType::ALL.len()]);
@@ -53,6 +56,7 @@ impl<T> IndexMut<ResourceType> for PerType<T> {
 pub(crate) struct Published {
     pub(crate) view: Option<View>,
     pub(crate) on_demand: PerType<bool>,
+    pub(crate) in_parts: bool,
     /// The last demand that the view takes into account.
     pub(crate) serial: u64,
 }
@@ -72,6 +76,8 @@ pub(crate) struct Session {
     last_serial: u64,
     /// The client has resources from an earlier stream.
     resumed: bool,
+    /// What is left of a response in parts.
+    parts: VecDeque<Response>,
 }
 
 const UNREPORTED: u64 = u64::MAX;
@@ -86,7 +92,7 @@ enum Step {
 impl Session {
     pub(crate) fn new(variant: Variant) -> Self {
         let (published, watches, demands) = Default::default();
-        Self { variant, published, watches, demands, last_serial: 0, resumed: false }
+        Self { variant, published, watches, demands, last_serial: 0, resumed: false, parts: VecDeque::new() }
     }
 
     pub(crate) fn publish(&mut self, published: Published) {
@@ -134,6 +140,9 @@ impl Session {
     /// The next response that is due. Call it when the previous one has left, so that it has the newest state.
     pub(crate) fn poll(&mut self, now: Instant) -> Option<Response> {
         self.watches.0.iter_mut().for_each(|watch| watch.awaited.expire(now));
+        if let Some(part) = self.parts.pop_front() {
+            return Some(part);
+        }
         loop {
             let mut progress = false;
             for kind in ResourceType::ALL {
@@ -198,7 +207,10 @@ impl Session {
         self.note_sent(kind, &changed, now);
         let (resources, version) =
             if lists_everything { self.everything(kind, &table) } else { (changed, table.version()) };
-        Step::Send(Response::new(kind, self.variant, (version, self.watches[kind].sent), resources, &removed))
+        let limit = if self.published.in_parts && self.variant == Variant::Delta { PART_BYTES } else { usize::MAX };
+        self.parts =
+            Response::in_parts(kind, self.variant, (version, self.watches[kind].sent), resources, &removed, limit);
+        self.parts.pop_front().map_or(Step::Progress, Step::Send)
     }
 
     /// All that the client is to have, with the version that a table of just those resources would have.

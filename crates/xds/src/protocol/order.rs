@@ -4,7 +4,9 @@ use tokio::time::Instant;
 
 use super::Session;
 use crate::names::Bits;
-use crate::resource::ResourceType::{self, Cluster, Endpoints, Listener, Model, NameTable, Route, Secret, TrustBundle};
+use crate::resource::ResourceType::{
+    self, Address, Authorization, Cluster, Endpoints, Listener, Model, NameTable, Route, Secret, TrustBundle,
+};
 use crate::resource::{Resource, View};
 
 impl Session {
@@ -53,7 +55,7 @@ impl Session {
                 let routes = &mut self.watches[Route];
                 routes.awaited.expect(needed(Route).filter(|id| !routes.subscription.covers(*id)), now);
             }
-            Endpoints | Route | Secret | NameTable | TrustBundle | Model => {}
+            Endpoints | Route | Secret | NameTable | TrustBundle | Model | Authorization | Address => {}
         }
         let watch = &mut self.watches[kind];
         watch.awaited.sent(changed, watch.sent);
@@ -66,7 +68,7 @@ impl Session {
             Endpoints => &[Cluster],
             Route => &[Listener],
             // Withdrawing a secret never waits.
-            Listener | Secret | NameTable | TrustBundle | Model => &[],
+            Listener | Secret | NameTable | TrustBundle | Model | Authorization | Address => &[],
         };
         users.iter().any(|user| !self.is_settled(*user, view, now))
     }

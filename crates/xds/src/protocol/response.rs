@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use bytes::Buf;
 
 use crate::names::Name;
@@ -24,18 +26,46 @@ struct Position {
 }
 
 impl Response {
-    pub(super) fn new(
+    /// Cuts after about `limit` bytes. The first part has the removals. Only the last has a version, and only its
+    /// acknowledgement counts.
+    pub(super) fn in_parts(
         kind: ResourceType,
         variant: Variant,
         (version, nonce): (Version, u64),
+        mut resources: Vec<Resource>,
+        mut removed: &[Name],
+        limit: usize,
+    ) -> VecDeque<Self> {
+        let (mut parts, mut size) = (VecDeque::new(), 0usize);
+        let mut cuts = vec![0];
+        for (index, resource) in resources.iter().enumerate() {
+            if size >= limit {
+                cuts.push(index);
+                size = 0;
+            }
+            size += resource.wire_size(variant);
+        }
+        for (number, cut) in cuts.windows(2).enumerate() {
+            let (part, nonce) = (resources[cut[0]..cut[1]].to_vec(), format!("{nonce}.{number}"));
+            parts.push_back(Self::new(kind, variant, ("", &nonce), part, std::mem::take(&mut removed)));
+        }
+        resources.drain(..cuts[cuts.len() - 1]);
+        parts.push_back(Self::new(kind, variant, (&version.to_string(), &nonce.to_string()), resources, removed));
+        parts
+    }
+
+    fn new(
+        kind: ResourceType,
+        variant: Variant,
+        (version, nonce): (&str, &str),
         resources: Vec<Resource>,
         removed: &[Name],
     ) -> Self {
         // Both variants give these fields the same numbers.
         let mut head = Vec::with_capacity(128);
-        put_text(&mut head, 1, &version.to_string());
+        put_text(&mut head, 1, version);
         put_text(&mut head, 4, kind.type_url());
-        put_text(&mut head, 5, &nonce.to_string());
+        put_text(&mut head, 5, nonce);
         if variant == Variant::Delta {
             removed.iter().for_each(|name| put_text(&mut head, 6, name.as_str()));
         }

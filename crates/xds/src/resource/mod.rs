@@ -31,13 +31,17 @@ pub enum ResourceType {
     TrustBundle,
     /// The pieces of a native proxy's model. They need only each other, so one response carries a change whole.
     Model,
+    /// The policies of Istio's workload API, which precede the workloads that name them.
+    Authorization,
+    /// Its workloads and services.
+    Address,
 }
 
 /// The name of the only resource of a type that has just one.
 pub const SINGLETON: &str = "default";
 
 impl ResourceType {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Cluster,
         Self::Endpoints,
         Self::Secret,
@@ -46,6 +50,8 @@ impl ResourceType {
         Self::NameTable,
         Self::TrustBundle,
         Self::Model,
+        Self::Authorization,
+        Self::Address,
     ];
 
     pub fn type_url(self) -> &'static str {
@@ -58,6 +64,8 @@ impl ResourceType {
             Self::NameTable => "type.googleapis.com/istio.networking.nds.v1.NameTable",
             Self::TrustBundle => "type.googleapis.com/istio.mesh.v1alpha1.ProxyConfig",
             Self::Model => "type.lateen.mesh/lateen.model.v1.Piece",
+            Self::Authorization => lateen_proto::authorization::TYPE_URL,
+            Self::Address => lateen_proto::workload::TYPE_URL,
         }
     }
 
@@ -76,12 +84,14 @@ impl ResourceType {
             Self::NameTable => "nds",
             Self::TrustBundle => "pcds",
             Self::Model => "model",
+            Self::Authorization => "wads",
+            Self::Address => "wds",
         }
     }
 
     /// Whether asking for no name means all of them, and a state-of-the-world response lists every resource.
     pub fn is_root(self) -> bool {
-        matches!(self, Self::Cluster | Self::Listener) || self.is_singleton()
+        matches!(self, Self::Cluster | Self::Listener | Self::Authorization | Self::Address) || self.is_singleton()
     }
 
     /// Whether its one resource is [`SINGLETON`], and has no name inside it.

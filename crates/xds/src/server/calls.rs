@@ -32,16 +32,30 @@ pub struct Credentials<'a> {
     pub token: Option<&'a str>,
 }
 
+/// What credentials prove.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proof {
+    pub identity: SpiffeId,
+    /// The name of the pod that a token is bound to.
+    pub pod: Option<String>,
+}
+
+impl From<SpiffeId> for Proof {
+    fn from(identity: SpiffeId) -> Self {
+        Self { identity, pod: None }
+    }
+}
+
 /// Says who makes each call on a TLS port.
 pub trait Authenticator: Send + Sync {
-    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, SpiffeId>;
+    fn authenticate<'a>(&'a self, credentials: Credentials<'a>) -> Outcome<'a, Proof>;
 }
 
 /// A gRPC method with one request and one response, for authenticated callers on TLS ports.
 pub trait UnaryMethod: Send + Sync {
     fn path(&self) -> &'static str;
     fn max_request_bytes(&self) -> usize;
-    fn call(&self, caller: SpiffeId, request: Bytes) -> Outcome<'_, Bytes>;
+    fn call(&self, caller: Proof, request: Bytes) -> Outcome<'_, Bytes>;
 }
 
 #[derive(Clone, Default)]
@@ -53,7 +67,7 @@ pub(super) struct Services {
 
 enum Admitted {
     Discovery(Variant, Option<SpiffeId>),
-    Unary(Arc<dyn UnaryMethod>, SpiffeId),
+    Unary(Arc<dyn UnaryMethod>, Proof),
 }
 
 pub(super) async fn serve(
@@ -78,7 +92,7 @@ pub(super) async fn serve(
     }
 }
 
-async fn call(method: &dyn UnaryMethod, caller: SpiffeId, body: h2::RecvStream) -> Result<Bytes, Status> {
+async fn call(method: &dyn UnaryMethod, caller: Proof, body: h2::RecvStream) -> Result<Bytes, Status> {
     let mut requests = Reader::new(body, method.max_request_bytes());
     let request = timeout(CALL_TIMEOUT, requests.next()).await;
     let request = request.map_err(|_| Status::new(Code::DeadlineExceeded, "no request came"))??;
@@ -98,7 +112,7 @@ impl Services {
         match (variant, method, &caller.certificates) {
             (Some(variant), _, None) => Ok(Admitted::Discovery(variant, None)),
             (Some(variant), _, Some(shown)) => {
-                Ok(Admitted::Discovery(variant, Some(self.identify(&head, shown).await?)))
+                Ok(Admitted::Discovery(variant, Some(self.identify(&head, shown).await?.identity)))
             }
             (None, Some(method), Some(shown)) => {
                 Ok(Admitted::Unary(method.clone(), self.identify(&head, shown).await?))
@@ -112,10 +126,10 @@ impl Services {
         &self,
         head: &Parts,
         certificates: &[CertificateDer<'static>],
-    ) -> Result<SpiffeId, Status> {
+    ) -> Result<Proof, Status> {
         let Some(authenticator) = &self.authenticator else {
             let identity = certificates.first().and_then(SpiffeId::from_certificate);
-            return identity.ok_or_else(|| {
+            return identity.map(Proof::from).ok_or_else(|| {
                 Status::new(Code::Unauthenticated, "this port needs a mesh certificate with a SPIFFE id")
             });
         };

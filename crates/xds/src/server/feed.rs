@@ -105,6 +105,11 @@ impl Feed {
         self.0.send_modify(|latest| kinds.iter().for_each(|kind| latest.published.on_demand[*kind] = true));
     }
 
+    /// Cuts large delta responses into parts, of which only the last has a version. Call it before publishing.
+    pub fn in_parts(&self) {
+        self.0.send_modify(|latest| latest.published.in_parts = true);
+    }
+
     /// Publishes a view that takes the demands up to `serial` into account. Call it even if the view is unchanged.
     pub fn answer(&self, serial: u64, view: View) {
         self.0.send_if_modified(|Latest { published, .. }| {

@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-pub use calls::{Authenticator, Credentials, Outcome, UnaryMethod};
+pub use calls::{Authenticator, Credentials, Outcome, Proof, UnaryMethod};
 pub use debug::{DEBUG_TYPE, Debugger};
 pub use feed::{Event, Feed, Peer, Receipt, Standing, StreamId};
 pub use roster::{OpenStream, Uptake};
@@ -90,7 +90,7 @@ impl Server {
 
     /// Whom the token of an HTTP request on another port proves, as it would on a TLS port.
     pub async fn identify(&self, head: &http::request::Parts) -> Result<SpiffeId, Status> {
-        self.services.identify(head, &[]).await
+        Ok(self.services.identify(head, &[]).await?.identity)
     }
 
     /// The discovery streams on all ports, oldest first.

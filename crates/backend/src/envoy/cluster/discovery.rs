@@ -77,6 +77,7 @@ pub(crate) fn apply(cluster: &mut Cluster, discovery: &Discovery, meters: Meters
         Discovery::Fixed { address, port } => {
             let (address, port) = (address.clone(), *port);
             let endpoint = Endpoint {
+                hbone: None,
                 address,
                 alternates: Vec::new(),
                 port,

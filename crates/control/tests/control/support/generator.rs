@@ -13,7 +13,8 @@ use lateen_compile::Change;
 
 use super::notation;
 
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
+    include_str!("../grammar/ambient.txt"),
     include_str!("../grammar/access.txt"),
     include_str!("../grammar/common.txt"),
     include_str!("../grammar/kubernetes.txt"),
@@ -34,6 +35,10 @@ static RULES: LazyLock<BTreeMap<(String, bool), String>> = LazyLock::new(|| {
     rules.collect()
 });
 
+fn kinds(rule: &str) -> Vec<&'static str> {
+    RULES[&(rule.into(), false)].split_whitespace().collect()
+}
+
 pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("LATEEN_TEST_SEEDS") else { return usual };
     let (first, end) = text.split_once("..").expect("LATEEN_TEST_SEEDS is FIRST..END");
@@ -42,6 +47,8 @@ pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
 
 pub(crate) struct Generator {
     pub(crate) rng: Rng,
+    /// What the mesh is made of.
+    kinds: Vec<&'static str>,
     /// The chance of an odd value, wherever there can be one.
     oddness: f32,
     /// It looks for the odd values that validation lets through, which are the ones that reach a proxy.
@@ -53,17 +60,21 @@ pub(crate) struct Generator {
 impl Generator {
     pub(crate) fn new(seed: u64) -> Self {
         let (oddness, avoids_errors) = [(0.0, false), (0.15, true), (0.08, false), (0.4, true)][seed as usize % 4];
-        Self { rng: Rng::with_seed(seed), oddness, avoids_errors, stored: BTreeMap::new() }
+        Self { kinds: kinds("mesh"), rng: Rng::with_seed(seed), oddness, avoids_errors, stored: BTreeMap::new() }
+    }
+
+    pub(crate) fn ambient(seed: u64) -> Self {
+        Self { kinds: [kinds("mesh"), kinds("ambient")].concat(), ..Self::new(seed) }
     }
 
     /// Adds a whole mesh.
     pub(crate) fn mesh(&mut self) -> Vec<Change> {
-        RULES[&("mesh".into(), false)].split_whitespace().flat_map(|kind| self.put(kind)).collect()
+        self.kinds.clone().into_iter().flat_map(|kind| self.put(kind)).collect()
     }
 
     /// Adds, replaces or removes a few resources.
     pub(crate) fn edit(&mut self) -> Vec<Change> {
-        let kinds: Vec<_> = RULES[&("mesh".into(), false)].split_whitespace().collect();
+        let kinds = self.kinds.clone();
         let mut changes = BTreeMap::new();
         for _ in 0..self.rng.usize(1..5) {
             let kind = self.rng.choice(&kinds).unwrap();

@@ -80,6 +80,10 @@ impl Run {
             Action::Reply(accept) => self.link.reply((!accept).then_some("no")),
             Action::Pass(seconds) => self.link.now += Duration::from_secs(seconds),
             Action::Reconnect => {
+                // A client notes a version when it takes the response. Only its acknowledgement can be lost.
+                for update in std::mem::take(&mut self.link.unanswered) {
+                    self.link.client.reply(&update, None);
+                }
                 self.link.reconnect();
                 self.excused.extend(ResourceType::ALL);
             }
