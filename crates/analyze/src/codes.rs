@@ -193,6 +193,8 @@ codes! {
         => "Label the workload `lateen.mesh/proxy: envoy`, or narrow the selector.",
     LAT0010 Info Unverified: "A Service or namespace is not in the files, which may not be the place for it."
         => "Add its manifest to the files, or analyze them over a cluster.",
+    LAT0011 Warning LostInAmbient: "A policy or route that a sidecar would apply does not apply in ambient mode."
+        => "Give the service a waypoint, and point policies at it with `targetRefs`.",
 }
 
 /// Istio's other codes, and why each is not ours to report.

@@ -73,6 +73,13 @@ impl<'a> Mesh<'a> {
         self.get(Kind::Namespace, "", name).map(Resource::meta)
     }
 
+    pub(crate) fn is_ambient(&self, namespace: &str) -> bool {
+        let label = |key| self.namespace(namespace)?.labels.get(key).map(Text::as_str);
+        label("istio.io/dataplane-mode") == Some("ambient")
+            && label("istio-injection") != Some("enabled")
+            && label(REVISION).is_none_or(str::is_empty)
+    }
+
     /// Where a policy's selector looks: in its own namespace or, from the root namespace, in all.
     pub(crate) fn reach<'n>(&self, namespace: &'n Text) -> Option<&'n Text> {
         (*namespace != self.settings.spec.root_namespace).then_some(namespace)

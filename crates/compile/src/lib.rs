@@ -45,8 +45,8 @@ mod visibility;
 
 pub use access::{KeyWant, key_wants};
 pub use ambient::{
-    NodeEntry, NodePage, node_policy, node_services, node_workloads, shares_node, strict_policy, waypoint_surface,
-    waypoint_tls, workload_upstreams,
+    Loss, NodeEntry, NodePage, losses, node_policy, node_services, node_workloads, shares_node, strict_policy,
+    tunnel_upstream, uses_tunnels, waypoint_surface, waypoint_tls, workload_upstreams,
 };
 pub use compiler::{Change, Compiler};
 pub use credentials::{ROOTS_SUFFIX, credential, credential_for_proxy};

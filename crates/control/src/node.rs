@@ -9,7 +9,8 @@ use lateen_xds::{Node, Peer};
 use prost_types::{Struct, Value, value::Kind};
 
 /// The node's metadata that changes its configuration. The rest is dropped, so that it costs no memory.
-const SWITCHES: [&str; 8] = [
+const SWITCHES: [&str; 9] = [
+    "DISABLE_HBONE_SEND",
     "DNS_CAPTURE",
     "ENABLE_SELF_DISCOVERY",
     "HTTP10",

@@ -1,5 +1,6 @@
 //! The rules, under the names that `--analyzer` takes. Those are Istio's, but for the ones that start with `lateen.`.
 
+mod ambient;
 mod annotations;
 mod destination_rules;
 mod destinations;
@@ -91,6 +92,7 @@ pub const ANALYZERS: &[Analyzer] = analyzers! {
     "virtualservice.JWTClaimRouteAnalyzer" => hosts::claims, "Routes by claim where no token is checked";
     "webhook.Analyzer" => webhooks::injection, "Injection webhooks that overlap, or lead nowhere";
     "lateen.NativeProxyAnalyzer" => envoy_filters::native_proxies, "EnvoyFilters for workloads that run no Envoy";
+    "lateen.AmbientAnalyzer" => ambient::lost, "Policies and routes that stop applying in ambient mode";
     "lateen.FindingsAnalyzer" => findings::compiled, "Whatever the control plane ignores, shadows or cannot resolve";
     "conditions.ConditionAnalyzer" => findings::stored, "Negative conditions in a stored status";
 };

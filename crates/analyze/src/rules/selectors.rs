@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lateen_api::{Labels, ResourceId, Text};
+use lateen_api::{Labels, ResourceId};
 
 use crate::Code;
-use crate::mesh::{Mesh, REVISION, objects};
+use crate::mesh::{Mesh, objects};
 use crate::message::Messages;
 use crate::pods::{Pod, shown_selector};
 
@@ -14,7 +14,7 @@ pub(super) fn sidecars(mesh: &Mesh, out: &mut Messages) {
     let (mut general, mut selecting) = (Vec::new(), Vec::new());
     for (id, sidecar) in objects!(mesh.survey, Sidecar) {
         match sidecar.spec.workload_selector.as_ref().map(|it| &it.labels).filter(|labels| !labels.is_empty()) {
-            None if is_ambient(mesh, &id.namespace) => {
+            None if mesh.is_ambient(&id.namespace) => {
                 out.add(Code::SidecarInAmbient, &id, "", "the namespace is in ambient mode, which has no sidecars");
             }
             None => general.push(id),
@@ -29,13 +29,6 @@ pub(super) fn sidecars(mesh: &Mesh, out: &mut Messages) {
     }
     share_namespace(&general, Code::SidecarsShareNamespace, out);
     share_pod(mesh, &selecting, SELECTOR, Code::SidecarsSharePod, out);
-}
-
-fn is_ambient(mesh: &Mesh, namespace: &str) -> bool {
-    let label = |key| mesh.namespace(namespace)?.labels.get(key).map(Text::as_str);
-    label("istio.io/dataplane-mode") == Some("ambient")
-        && label("istio-injection") != Some("enabled")
-        && label(REVISION).is_none_or(str::is_empty)
 }
 
 /// Each with its selector, if that has labels. One with targets is neither sort.

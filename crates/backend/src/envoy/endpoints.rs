@@ -11,7 +11,7 @@ use lateen_proto_envoy::envoy::config::{
 use lateen_xds::{Resource, ResourceType};
 use prost_types::Struct;
 
-use super::telemetry;
+use super::{telemetry, tunnel};
 use crate::wire::{Needs, address, fields};
 
 pub(crate) fn resource(name: &str, endpoints: &Endpoints, meters: Meters) -> Resource {
@@ -40,15 +40,20 @@ pub(super) fn mutual_tls_mark() -> Struct {
 fn endpoint(endpoint: &Endpoint, meters: Meters) -> LbEndpoint {
     let alternates =
         endpoint.alternates.iter().map(|it| wire::endpoint::AdditionalAddress { address: address(it, endpoint.port) });
-    let host = wire::Endpoint {
+    let mut host = wire::Endpoint {
         address: address(&endpoint.address, endpoint.port),
         additional_addresses: alternates.collect(),
         ..Default::default()
     };
-    let mark = endpoint.mutual_tls.then(|| ("envoy.transport_socket_match".into(), mutual_tls_mark()));
+    let (mut mark, mut noted) = (endpoint.mutual_tls.then(mutual_tls_mark), None);
+    if let Some((entrance, metadata)) = tunnel::entrance(endpoint) {
+        host = wire::Endpoint { address: Some(entrance), ..Default::default() };
+        (mark, noted) = (Some(tunnel::mark()), Some((tunnel::NAME.into(), metadata)));
+    }
+    let mark = mark.map(|mark| ("envoy.transport_socket_match".into(), mark));
     let workload = endpoint.workload.as_ref().and_then(|workload| telemetry::endpoint_metadata(meters, workload));
     let filter_metadata =
-        BTreeMap::from_iter(mark.into_iter().chain(workload.map(|it| ("istio".into(), fields([it])))));
+        BTreeMap::from_iter(mark.into_iter().chain(noted).chain(workload.map(|it| ("istio".into(), fields([it])))));
     LbEndpoint {
         host_identifier: Some(HostIdentifier::Endpoint(host)),
         health_status: if endpoint.ready { HealthStatus::Healthy } else { HealthStatus::Unhealthy }.into(),

@@ -12,6 +12,7 @@ mod tables;
 mod tcp;
 pub(crate) mod telemetry;
 pub(crate) mod tls;
+mod tunnel;
 
 use lateen_compile::{self as compile, Cx};
 use lateen_model::Direction;
@@ -63,9 +64,10 @@ fn assemble(
     let stored = clusters.iter().chain(&listeners).flat_map(|paged| paged.secrets.iter());
     let secrets = secret::table(cx, stored);
     let own_deployment = cx.get(tables::own_deployment, &());
+    let (tunnels, entrance) = cx.get(tunnel::tables, &());
     View::default()
-        .with(ResourceType::Cluster, join(clusters.map(|paged| paged.table)))
-        .with(ResourceType::Listener, join(listeners.map(|paged| paged.table)))
+        .with(ResourceType::Cluster, join(clusters.into_iter().map(|paged| paged.table).chain([tunnels])))
+        .with(ResourceType::Listener, join(listeners.into_iter().map(|paged| paged.table).chain([entrance])))
         .with(ResourceType::Endpoints, join(endpoints.into_iter().chain([own_deployment])))
         .with(ResourceType::Route, routes)
         .with(ResourceType::Secret, secrets)

@@ -102,7 +102,8 @@ fn slot_endpoints(cx: &Cx, slot: &Slot) -> Option<Resource> {
 
 fn encode_cluster(cx: &Cx, upstream: &Upstream) -> Encoded {
     let secrets = upstream.tls.client().into_iter().flat_map(|tls| tls.stored()).cloned().collect();
-    Encoded { resource: cluster::resource(upstream, compile::meters(cx)), secrets }
+    let tunnels = upstream.has_endpoints_apart() && cx.get(compile::uses_tunnels, &());
+    Encoded { resource: cluster::resource(upstream, compile::meters(cx), tunnels), secrets }
 }
 
 /// The endpoints of the cluster that a bootstrap names as its `local_cluster_name`.

@@ -69,6 +69,19 @@ pub(crate) fn access_policy(cx: &Cx, (id, sight): &(ResourceId, Sight)) -> Optio
     }))
 }
 
+impl Sight {
+    pub(crate) fn takes_in(self, attribute: &Attribute) -> bool {
+        match (self, attribute) {
+            (Sight::Http, _) => true,
+            (Sight::Node, Attribute::RemoteIp | Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
+            (Sight::Tcp | Sight::Node, _) => !attribute.needs_http(),
+            (Sight::Grpc, Attribute::Header(name)) => !name.starts_with("grpc-") && name != ":scheme",
+            (Sight::Grpc, Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
+            (Sight::Grpc, _) => !attribute.is_from_token(),
+        }
+    }
+}
+
 struct Lowering<'a> {
     reading: Reading<'a>,
     sight: Sight,
@@ -80,20 +93,10 @@ impl Lowering<'_> {
         (Condition::Constant(self.reading.denies), Condition::Constant(self.reading.denies))
     }
 
-    fn can_test(&self, attribute: &Attribute) -> bool {
-        match (self.sight, attribute) {
-            (Sight::Http, _) => true,
-            (Sight::Node, Attribute::RemoteIp | Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
-            (Sight::Tcp | Sight::Node, _) => !attribute.needs_http(),
-            (Sight::Grpc, Attribute::Header(name)) => !name.starts_with("grpc-") && name != ":scheme",
-            (Sight::Grpc, Attribute::ServerName | Attribute::FilterMetadata { .. }) => false,
-            (Sight::Grpc, _) => !attribute.is_from_token(),
-        }
-    }
-
     fn rule<'s>(&self, spot: &Spot<'s>, rule: &'s istio::AccessRule) -> Tests {
         // As in Istio, a rule that allows is dropped whole where any part of it cannot be tested.
-        let is_whole = spot.is_sound_except(&["from", "to", "when"]) && rule.attributes().all(|it| self.can_test(&it));
+        let is_whole =
+            spot.is_sound_except(&["from", "to", "when"]) && rule.attributes().all(|it| self.sight.takes_in(&it));
         let has_lists = ["from", "to", "when"].iter().all(|list| !spot.field(list).is_unreadable());
         if !self.reading.denies && (!is_whole || !has_lists) {
             return self.unknown();
@@ -122,7 +125,7 @@ impl Lowering<'_> {
         let fields =
             constraints.iter().flat_map(|it| [(&it.attribute, it.values, false), (&it.attribute, it.not_values, true)]);
         let fields = fields.filter(|(attribute, (name, values), _)| {
-            !values.is_empty() && self.can_test(attribute) && spot.field(name).is_sound()
+            !values.is_empty() && self.sight.takes_in(attribute) && spot.field(name).is_sound()
         });
         let (callers, operations): (Vec<_>, Vec<_>) =
             fields.map(|(attribute, (_, values), negated)| self.reading.tests(attribute, values, negated)).unzip();

@@ -8,7 +8,7 @@ use lateen_api::{
 };
 
 use super::{Code, Findings};
-use crate::spot::Spot;
+use crate::{ambient::WAYPOINT_CLASS, spot::Spot};
 
 pub(super) const UNSUPPORTED: &str = "this has no effect: lateen does not support it";
 const AS_IN_ISTIO: &str = "this has no effect, as in Istio";
@@ -36,6 +36,7 @@ pub(super) fn resource(resource: &Resource, found: &mut Findings) {
                 found.no_effect(&spot, AS_IN_ISTIO, &[("defaultEndpoint", !server.default_endpoint.is_empty())]);
             }
         }
+        Resource::KubeGateway(object) if object.spec.gateway_class_name == WAYPOINT_CLASS => waypoint(object, found),
         Resource::KubeGateway(object) => kube_gateway(object, found),
         Resource::HttpRoute(object) => {
             for (spot, rule) in Spot::spec(Kind::HttpRoute, object).items("rules", &object.spec.rules) {
@@ -139,6 +140,15 @@ fn kube_gateway(object: &Object<gateway_api::Gateway>, found: &mut Findings) {
             "only a `Hostname` that names a Service has an effect",
             &[("type", address.address_type != "Hostname")],
         );
+    }
+}
+
+fn waypoint(object: &Object<gateway_api::Gateway>, found: &mut Findings) {
+    let (spot, spec) = (Spot::spec(Kind::KubeGateway, object), &object.spec);
+    found.no_effect(&spot, UNSUPPORTED, &[("addresses", !spec.addresses.is_empty()), ("tls", spec.tls.is_some())]);
+    for (spot, listener) in spot.items("listeners", &spec.listeners) {
+        let fields = [("protocol", listener.protocol != "HBONE"), ("port", listener.port != lateen_model::HBONE_PORT)];
+        found.no_effect(&spot, "this has no effect: a waypoint takes only `HBONE`, on port 15008", &fields);
     }
 }
 

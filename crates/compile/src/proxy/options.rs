@@ -49,6 +49,7 @@ pub(crate) struct Options {
     pub(crate) self_discovery: bool,
     /// Its agent answers the application's DNS queries.
     pub(crate) captures_dns: bool,
+    pub(crate) tunnels: bool,
     pub(crate) exchange: MetadataExchangeMode,
     /// The address of the collector that its ProxyConfig names.
     pub(crate) zipkin: Option<Text>,
@@ -108,6 +109,7 @@ impl Options {
             unprivileged: is_on("UNPRIVILEGED_POD"),
             self_discovery: is_on("ENABLE_SELF_DISCOVERY"),
             captures_dns: is_on("DNS_CAPTURE"),
+            tunnels: !is_on("DISABLE_HBONE_SEND"),
             exchange: headers.metadata_exchange_headers.unwrap_or_default().mode,
             zipkin: config.tracing.zipkin.as_ref().map(|zipkin| zipkin.address.clone()),
         }

@@ -33,7 +33,8 @@ questions! {
     RoleOf -> Role = |proxy| proxy.role;
     IsWaypoint -> bool = |proxy| proxy.role == Role::Waypoint;
     /// It can call through HBONE.
-    Tunnels -> bool = |proxy| proxy.native;
+    Tunnels -> bool = |proxy| proxy.role != Role::Grpc && proxy.options.tunnels;
+    IsNative -> bool = |proxy| proxy.native;
     NamespaceOf -> Text = |proxy| proxy.namespace.clone();
     /// Its namespace, if that is one of these.
     NamespaceAmong(names: Namespaces) -> Option<Text> = |proxy| {

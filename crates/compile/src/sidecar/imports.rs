@@ -76,7 +76,8 @@ impl Imports {
 
 pub(crate) fn imports(cx: &Cx, wanted: &Hashed<Wanted>) -> Arc<Imports> {
     let mut imports = Imports { services: services(cx, wanted), ..Imports::default() };
-    let detoured = imports.services.values().filter(|service| detour(cx, service).is_some());
+    let tunnels = cx.get(crate::uses_tunnels, &());
+    let detoured = imports.services.values().filter(|service| tunnels && detour(cx, service).is_some());
     imports.detoured = detoured.map(|service| service.key.host.clone()).collect();
     for alias in imports.services.values().filter(|service| matches!(service.resolution, Resolution::Alias(_))) {
         if let Some(target) = concrete(&alias.key.host, |host| imports.find(cx, host)) {

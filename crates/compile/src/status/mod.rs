@@ -10,7 +10,7 @@ use lateen_api::{
     status::{CONTROLLER, Condition, Status, Why},
 };
 
-use crate::{Code, Cx, Finding, findings, store};
+use crate::{Code, Cx, Finding, ambient::is_waypoint, findings, store};
 
 /// The API server refuses a message of more than 32 KiB.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -22,6 +22,10 @@ pub fn status(cx: &Cx, id: &ResourceId) -> Option<Arc<Status>> {
     let status = match &resource {
         Resource::GatewayClass(class) if class.spec.controller_name != CONTROLLER => return None,
         Resource::GatewayClass(_) => Status::Plain(vec![Condition::unless("Accepted", invalid(&resource))]),
+        Resource::KubeGateway(_) if cx.get(is_waypoint, id) => {
+            let conditions = ["Accepted", "Programmed"].map(|name| Condition::unless(name, invalid(&resource)));
+            Status::Gateway { conditions: conditions.into(), listeners: Vec::new() }
+        }
         Resource::KubeGateway(object) => gateway::status(cx, id, &resource, object, &found)?,
         Resource::HttpRoute(_) | Resource::GrpcRoute(_) => route::status(cx, id, &resource),
         _ => Status::Plain(conditions(&resource, &found)),

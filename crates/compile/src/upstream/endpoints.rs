@@ -9,7 +9,7 @@ use crate::{
     Cx,
     ambient::Detour,
     policy::{MutualTls, Nearness, modes_of_labels},
-    proxy::{FamiliesOf, LabelOf, LocalityOf, NodeOf, OptionsOf, Role, RoleOf, Serves, Tunnels},
+    proxy::{FamiliesOf, IsNative, LabelOf, LocalityOf, NodeOf, OptionsOf, Role, RoleOf, Serves, Tunnels},
     registry::{Member, Placement, Resolution, Workload, members},
     store,
 };
@@ -53,8 +53,10 @@ fn of_waypoint(cx: &Cx, Detour { through, address }: &Detour, port: u16) -> Endp
 }
 
 /// A sidecar that also takes tunnels is called with the mesh's own TLS, which costs less.
-fn tunnel_to(cx: &Cx, workload: &Workload) -> Option<Hbone> {
+fn tunnel_to(cx: &Cx, workload: &Workload, by_name: bool) -> Option<Hbone> {
     workload.tunnel.filter(|end| (*end == TunnelEnd::Node || !workload.meshed) && cx.ask(Tunnels))?;
+    // Envoy cannot tunnel to an endpoint that it resolves itself.
+    (!by_name || cx.ask(IsNative)).then_some(())?;
     Some(Hbone { identity: workload.identity(&store::trust_domain(cx))?, destination: None })
 }
 
@@ -93,7 +95,7 @@ pub(crate) fn endpoint(cx: &Cx, member: &Member, by_name: bool) -> Option<Endpoi
         ready: member.ready,
         mutual_tls: accepts_mutual_tls(cx, member),
         workload: member.workload.described.clone(),
-        hbone: tunnel_to(cx, &member.workload),
+        hbone: tunnel_to(cx, &member.workload, by_name),
     })
 }
 
@@ -115,7 +117,8 @@ pub fn own_deployment(cx: &Cx, (): &()) -> Option<Arc<Endpoints>> {
                 && workload.placement.locality.region == region
                 && workload.label("pod-template-hash") == template.as_ref()
         });
-        let fellows = fellows.filter_map(|member| Some((&*member.workload, endpoint(cx, member, false)?)));
+        let place = |member| Some(Endpoint { hbone: None, ..endpoint(cx, member, false)? });
+        let fellows = fellows.filter_map(|member| Some((&*member.workload, place(member)?)));
         Arc::new(ranking::rank(cx, &Nearness::Off, fellows.collect()))
     })
 }

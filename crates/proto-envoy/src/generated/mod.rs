@@ -241,6 +241,11 @@ pub mod envoy {
                         include!("envoy.extensions.filters.network.rbac.v3.rs");
                     }
                 }
+                pub mod set_filter_state {
+                    pub mod v3 {
+                        include!("envoy.extensions.filters.network.set_filter_state.v3.rs");
+                    }
+                }
                 pub mod sni_dynamic_forward_proxy {
                     pub mod v3 {
                         include!("envoy.extensions.filters.network.sni_dynamic_forward_proxy.v3.rs");
@@ -329,6 +334,11 @@ pub mod envoy {
             }
         }
         pub mod transport_sockets {
+            pub mod internal_upstream {
+                pub mod v3 {
+                    include!("envoy.extensions.transport_sockets.internal_upstream.v3.rs");
+                }
+            }
             pub mod proxy_protocol {
                 pub mod v3 {
                     include!("envoy.extensions.transport_sockets.proxy_protocol.v3.rs");

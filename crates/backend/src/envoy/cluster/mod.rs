@@ -20,9 +20,19 @@ use prost_types::{Value, value::Kind};
 use super::telemetry;
 use crate::wire::{Needs, config_path, duration, fields, metadata, percent, socket_address};
 
-pub(super) fn resource(upstream: &Upstream, meters: Meters) -> Resource {
+/// With `tunnels`, some of its endpoints may come to be reached through HBONE.
+pub(super) fn resource(upstream: &Upstream, meters: Meters, tunnels: bool) -> Resource {
+    let mut needs = Needs::default();
+    let mut cluster = message(upstream, meters, &mut needs);
+    if tunnels {
+        transport::admit_tunnels(&mut cluster, upstream);
+    }
+    Resource::new(ResourceType::Cluster, &cluster.name, vec![needs.chunk(&cluster)])
+}
+
+pub(super) fn message(upstream: &Upstream, meters: Meters, needs: &mut Needs) -> Cluster {
     let exchange = telemetry::upstream_exchange(meters, upstream);
-    let (name, mut needs) = (upstream.id.to_string(), Needs::default());
+    let name = upstream.id.to_string();
     let mut cluster = Cluster {
         // The semicolon lets a bootstrap's tag rules tell where a name with dots in it ends.
         alt_stat_name: format!("{};", upstream.stat_name.as_deref().unwrap_or(&name)),
@@ -36,10 +46,10 @@ pub(super) fn resource(upstream: &Upstream, meters: Meters) -> Resource {
         ..Default::default()
     };
     balancing::apply(&mut cluster, upstream);
-    discovery::apply(&mut cluster, &upstream.discovery, meters, &mut needs);
-    transport::apply(&mut cluster, upstream, exchange.is_some(), &mut needs);
+    discovery::apply(&mut cluster, &upstream.discovery, meters, needs);
+    transport::apply(&mut cluster, upstream, exchange.is_some(), needs);
     cluster.filters.extend(exchange);
-    Resource::new(ResourceType::Cluster, &cluster.name, vec![needs.chunk(&cluster)])
+    cluster
 }
 
 /// Envoy's own limits are low, so no limit has to be spelt as the largest.

@@ -13,12 +13,12 @@ use crate::{
     envoy::{
         endpoints::mutual_tls_mark,
         tls::{self, alpn, socket},
+        tunnel,
     },
     wire::Needs,
 };
 
 pub(super) fn apply(cluster: &mut Cluster, upstream: &Upstream, exchanges: bool, needs: &mut Needs) {
-    let plaintext = || socket("envoy.transport_sockets.raw_buffer", &RawBuffer {});
     let wrapped = |inner| match upstream.proxy_protocol {
         Some(version) => with_proxy_protocol(version, inner),
         None => inner,
@@ -46,6 +46,19 @@ pub(super) fn apply(cluster: &mut Cluster, upstream: &Upstream, exchanges: bool,
             transport_socket: Some(wrapped(tls::client(settings, mesh_protocols, needs))),
         }];
     }
+}
+
+/// Inside a tunnel there is all that the other endpoints get, but for the mesh's TLS.
+pub(super) fn admit_tunnels(cluster: &mut Cluster, upstream: &Upstream) {
+    let inside = match (&upstream.tls, upstream.proxy_protocol) {
+        (UpstreamTls::Mesh(_), version) => version.map(|version| with_proxy_protocol(version, plaintext())),
+        _ => cluster.transport_socket.clone(),
+    };
+    cluster.transport_socket_matches.insert(0, tunnel::transport(inside.unwrap_or_else(plaintext)));
+}
+
+fn plaintext() -> TransportSocket {
+    socket("envoy.transport_sockets.raw_buffer", &RawBuffer {})
 }
 
 fn with_proxy_protocol(version: ProxyProtocol, inner: TransportSocket) -> TransportSocket {

@@ -56,7 +56,7 @@ pub(super) fn logger(name: &str, config: &impl Name, filter: Option<AccessLogFil
     AccessLog { name: name.into(), filter, config_type: Some(ConfigType::TypedConfig(any(config))) }
 }
 
-pub(super) fn text_format(text: &str) -> SubstitutionFormatString {
+pub(crate) fn text_format(text: &str) -> SubstitutionFormatString {
     let source = DataSource { specifier: Some(Specifier::InlineString(text.into())), ..Default::default() };
     SubstitutionFormatString { format: Some(Format::TextFormatSource(source)), ..Default::default() }
 }

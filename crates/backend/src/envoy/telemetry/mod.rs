@@ -23,6 +23,7 @@ use lateen_proto_envoy::envoy::{
 use lateen_reactive::Hashed;
 use lateen_xds::Node;
 pub(super) use logs::flagged;
+pub(super) use logs::text_format;
 use prost_types::Value;
 
 use crate::wire::{Needs, texts};

@@ -10,6 +10,7 @@ use lateen_model::{Host, Text};
 use super::usable;
 use crate::{
     Cx,
+    ambient::is_waypoint,
     gateway::our_gateway,
     registry::definitions,
     routing::{Attachment, Family, Heading, Parent},
@@ -101,6 +102,12 @@ fn to_gateway(
     hosts: &[Host],
 ) -> Result<Vec<Attachment>, Why> {
     store::resource(cx, id).ok_or_else(|| Why::new(NO_PARENT, format!("there is no {id}")))?;
+    if cx.get(is_waypoint, id) {
+        return Err(Why::new(
+            "NotAllowedByListeners",
+            format!("{id} is a waypoint; attach the route to a service that uses it"),
+        ));
+    }
     let Some(gateway) = our_gateway(cx, id) else { return Ok(Vec::new()) };
     let spot = Spot::spec(Kind::KubeGateway, &gateway);
     let mut listeners: Vec<_> = spot.sound_items("listeners", &gateway.spec.listeners).map(|(_, it)| it).collect();

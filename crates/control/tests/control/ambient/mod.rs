@@ -1,5 +1,6 @@
 //! What node proxies, waypoints and their callers are sent.
 
+mod envoy;
 mod node;
 mod waypoint;
 

@@ -107,7 +107,8 @@ fn a_gateway_goes_through_the_waypoint_only_if_asked_to() {
 }
 
 #[test]
-fn envoy_is_told_of_no_waypoint() {
-    let [plain, bound] = ["", BOUND].map(|more| World::of(&[MESH, more, RULES].concat()).view_of(sidecar("two")));
+fn a_proxy_that_sends_no_hbone_is_told_of_no_waypoint() {
+    let claims = Claims { switches: [("DISABLE_HBONE_SEND".into(), "true".into())].into(), ..sidecar("two") };
+    let [plain, bound] = ["", BOUND].map(|more| World::of(&[MESH, more, RULES].concat()).view_of(claims.clone()));
     assert_eq!(differences(&plain, &bound), [""; 0]);
 }

@@ -14,6 +14,9 @@ pub(crate) struct KeyPair {
 
 pub(crate) static SELF_SIGNED: LazyLock<KeyPair> = LazyLock::new(|| self_signed(|_| {}));
 
+/// What a test's Envoy trusts in the mesh.
+pub(crate) static MESH_CA: LazyLock<Authority> = LazyLock::new(|| Authority::self_signed("cluster.local").unwrap());
+
 pub(crate) fn self_signed(adjust: fn(&mut CertificateParams)) -> KeyPair {
     let (key, mut params) =
         (rcgen::KeyPair::generate().unwrap(), CertificateParams::new(["example.com".into()]).unwrap());

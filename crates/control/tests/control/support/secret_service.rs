@@ -12,7 +12,7 @@ use lateen_xds::{
 use prost::Message;
 use tokio::net::TcpListener;
 
-use super::pki::SELF_SIGNED;
+use super::pki::{MESH_CA, SELF_SIGNED};
 
 /// Every name is answered, since Envoy checks a TLS context only once it has the secrets.
 pub(super) async fn serve(listener: TcpListener) {
@@ -45,7 +45,8 @@ fn secret(name: String) -> prost_types::Any {
     let inline =
         |text: &str| Some(DataSource { specifier: Some(Specifier::InlineString(text.into())), ..Default::default() });
     let content = if name == "ROOTCA" || name.starts_with("file-root:") {
-        let trusted_ca = inline(&SELF_SIGNED.certificate);
+        let mesh = String::from_utf8_lossy(MESH_CA.roots_pem());
+        let trusted_ca = inline(if name == "ROOTCA" { &mesh } else { &SELF_SIGNED.certificate });
         Type::ValidationContext(CertificateValidationContext { trusted_ca, ..Default::default() })
     } else {
         let (certificate_chain, private_key) = (inline(&SELF_SIGNED.certificate), inline(&SELF_SIGNED.key));

@@ -31,6 +31,9 @@ pub(super) fn bootstrap(authority: &Authority, variant: Variant) -> Value {
     json!({
         "node": {"id": "proxy", "cluster": "proxy"},
         "admin": {"address": address(ADMIN_PORT)},
+        "bootstrap_extensions": [{"name": "envoy.bootstrap.internal_listener", "typed_config": {
+            "@type": format!("{EXTENSIONS}.bootstrap.internal_listener.v3.InternalListener"),
+        }}],
         "layered_runtime": {"layers": [{"name": "static", "static_layer": {"re2.max_program_size.error_level": 32768}}]},
         "static_resources": {"clusters": [xds, cluster("sds-grpc", SECRETS_PORT)]},
         "dynamic_resources": {"lds_config": ads, "cds_config": ads, "ads_config": {
