@@ -29,8 +29,8 @@ pub fn on_demand(role: Role, native: bool) -> Option<ResourceType> {
 /// Everything that the proxy which `cx` is about may have. `demanded` are its names of the [`on_demand`] type.
 pub fn view(cx: &Cx, role: Role, native: bool, demanded: &[Text]) -> View {
     let view = match role {
-        Role::Sidecar | Role::Gateway if native => native::view(cx, role, demanded),
-        Role::Waypoint => native::view(cx, role, demanded),
+        Role::Sidecar | Role::Gateway | Role::Waypoint if native => native::view(cx, role, demanded),
+        Role::Waypoint => envoy::waypoint_view(cx),
         Role::Node => return ambient::view(cx),
         Role::Sidecar => envoy::sidecar_view(cx),
         Role::Gateway => envoy::gateway_view(cx),

@@ -33,8 +33,7 @@ pub fn claims(node: &Node, peer: &Peer) -> Result<Claims, String> {
         ("sidecar" | "router", Some("grpc")) => Role::Grpc,
         ("sidecar", None) => Role::Sidecar,
         ("router", None) => Role::Gateway,
-        ("waypoint", None) if native => Role::Waypoint,
-        ("waypoint", None) => return Err("a waypoint must be the native proxy".into()),
+        ("waypoint", None) => Role::Waypoint,
         ("ztunnel", None) => Role::Node,
         (_, Some(generator)) if generator != "grpc" => {
             return Err(format!("the generator {generator:?} is not supported"));

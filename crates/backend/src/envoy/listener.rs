@@ -35,18 +35,20 @@ use crate::wire::{FOREVER, Needs, address, any, cidr, duration, origin_metadata,
 /// What capture rules mark a transparent connection with, so that its replies come back through the proxy.
 const TRANSPARENT_MARK: u32 = 1337;
 /// A client that never finishes its handshake must not hold a connection for ever.
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A chain with what it takes from its listener.
 #[derive(PartialEq, Eq, Hash)]
 struct Placed {
     chain: Chain,
     is_fallback: bool,
+    tunnelled: bool,
     stat_prefix: String,
     reporter: Hashed<Reporter>,
 }
 
-pub(super) fn resource(cx: &Cx, listener: &Listener, reporter: &Hashed<Reporter>) -> Resource {
+/// A `tunnelled` listener is an internal one, whose connections are the streams of a waypoint's tunnels.
+pub(super) fn resource(cx: &Cx, listener: &Listener, reporter: &Hashed<Reporter>, tunnelled: bool) -> Resource {
     let chains =
         listener.chains.iter().map(|chain| (chain, false)).chain(listener.fallback.iter().map(|chain| (chain, true)));
     let chunks = chains.map(|(chain, is_fallback)| {
@@ -54,15 +56,15 @@ pub(super) fn resource(cx: &Cx, listener: &Listener, reporter: &Hashed<Reporter>
             Direction::Inbound => format!("inbound_{};", chain.name),
             Direction::Outbound => format!("outbound_{};", listener.name),
         };
-        let placed = Placed { chain: chain.clone(), is_fallback, stat_prefix, reporter: reporter.clone() };
+        let placed = Placed { chain: chain.clone(), is_fallback, tunnelled, stat_prefix, reporter: reporter.clone() };
         cx.get(chain_chunk, &Hashed::new(placed))
     });
     let mut needs = Needs::default();
-    let head = wire::Listener { access_log: reporter.listener_logs(&mut needs), ..head(listener) };
+    let head = wire::Listener { access_log: reporter.listener_logs(&mut needs), ..head(listener, tunnelled) };
     Resource::new(ResourceType::Listener, &listener.name, [needs.chunk(&head)].into_iter().chain(chunks).collect())
 }
 
-fn head(listener: &Listener) -> wire::Listener {
+pub(super) fn head(listener: &Listener, tunnelled: bool) -> wire::Listener {
     let alternates = listener
         .alternates
         .iter()
@@ -72,28 +74,29 @@ fn head(listener: &Listener) -> wire::Listener {
         if listener.direction == Direction::Inbound { TrafficDirection::Inbound } else { TrafficDirection::Outbound };
     wire::Listener {
         name: listener.name.to_string(),
-        address: address(&listener.address, listener.port),
+        address: address(&listener.address, listener.port).filter(|_| !tunnelled),
+        listener_specifier: tunnelled.then(|| wire::listener::ListenerSpecifier::InternalListener(Default::default())),
         additional_addresses: alternates.collect(),
         traffic_direction: direction.into(),
-        bind_to_port: (listener.binding == Binding::Virtual).then_some(false),
+        bind_to_port: (listener.binding == Binding::Virtual && !tunnelled).then_some(false),
         // Failing to bind to an address that the pod lacks would have the whole update rejected. Envoy also opens a
         // new socket only if options differ, and crashes if a listener that had none is to bind with the same.
         freebind: (listener.binding == Binding::Socket && listener.address.ip().is_some()).then_some(true),
         transparent: (listener.binding == Binding::Capture { transparent: true }).then_some(true),
         use_original_dst: hands_over.then_some(true),
-        listener_filters: listener_filters(listener),
+        listener_filters: listener_filters(listener, tunnelled),
         listener_filters_timeout: duration(listener.sniff_timeout.unwrap_or(FOREVER)),
         continue_on_listener_filters_timeout: true,
         ..Default::default()
     }
 }
 
-fn listener_filters(listener: &Listener) -> Vec<ListenerFilter> {
+fn listener_filters(listener: &Listener, tunnelled: bool) -> Vec<ListenerFilter> {
     fn named(name: &str, config: &impl Name) -> ListenerFilter {
         let config_type = Some(listener_filter::ConfigType::TypedConfig(any(config)));
         ListenerFilter { name: format!("envoy.filters.listener.{name}"), config_type, filter_disabled: None }
     }
-    let mut filters = Vec::new();
+    let mut filters = Vec::from_iter(tunnelled.then(|| named("original_dst", &OriginalDst::default())));
     if let Binding::Capture { transparent } = listener.binding {
         filters
             .extend((listener.direction == Direction::Inbound).then(|| named("original_dst", &OriginalDst::default())));
@@ -133,14 +136,21 @@ fn chain_chunk(_: &Cx, placed: &Hashed<Placed>) -> Chunk {
             let mut manager = http::manager(server, &mut needs);
             manager.stat_prefix = placed.stat_prefix.clone();
             if let Some(policy) = &chain.access {
-                let guards = access::http_filters(policy, matches!(server.routes, Routes::Table(_)), &mut needs);
+                let guards = access::http_filters(
+                    policy,
+                    matches!(server.routes, Routes::Table(_)),
+                    placed.tunnelled,
+                    &mut needs,
+                );
                 manager.http_filters.splice(..0, guards);
             }
             reporter.watch_requests(&mut manager, chain, &mut needs);
             filters.push(network_filter(http::filter_names::MANAGER, &manager));
         }
         Handler::Tcp(forward) => {
-            filters.extend(chain.access.iter().flat_map(|policy| access::network_filters(policy, &mut needs)));
+            filters.extend(
+                chain.access.iter().flat_map(|policy| access::network_filters(policy, placed.tunnelled, &mut needs)),
+            );
             let resolver = forward.resolve_server_name.map(tcp::server_name_resolver);
             filters.extend(resolver.map(|it| network_filter("envoy.filters.network.sni_dynamic_forward_proxy", &it)));
             let mut proxy = tcp::proxy(forward, &mut needs);

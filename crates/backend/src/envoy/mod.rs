@@ -1,4 +1,6 @@
-//! Envoy's configuration, for sidecars and gateways. Names are Istio's, since patches and dashboards rely on them.
+//! Envoy's configuration, for sidecars, gateways and waypoints.
+//!
+//! Names are Istio's, since patches and dashboards rely on them.
 
 pub(crate) mod access;
 pub(crate) mod action;
@@ -13,6 +15,7 @@ mod tcp;
 pub(crate) mod telemetry;
 pub(crate) mod tls;
 mod tunnel;
+mod waypoint;
 
 use lateen_compile::{self as compile, Cx};
 use lateen_model::Direction;
@@ -50,6 +53,21 @@ pub(crate) fn gateway_view(cx: &Cx) -> View {
         [listeners, Paged::default()],
         parts.map(|it| it.endpoints),
         routes,
+    )
+}
+
+pub(crate) fn waypoint_view(cx: &Cx) -> View {
+    let scope = cx.get(compile::scope, &());
+    let (services, providers) = (cx.get(tables::upstreams, &scope), cx.get(tables::providers, &scope));
+    let (clusters, endpoints) = cx.get(waypoint::workloads, &());
+    let own = cx.get(waypoint::tables, &Reporter::of_proxy(cx, Direction::Outbound));
+    let paged = |table| Paged { table, ..Paged::default() };
+    assemble(
+        cx,
+        [services.clusters, providers.clusters, paged(join([clusters, own.clusters]))],
+        [paged(own.listeners), Paged::default()],
+        [services.endpoints, providers.endpoints, endpoints],
+        own.routes,
     )
 }
 

@@ -145,12 +145,12 @@ fn listeners(cx: &Cx, surface: &Surface, reporter: &Hashed<Reporter>) -> Paged {
 fn encode_listener(cx: &Cx, (listener, reporter): &(Hashed<Listener>, Hashed<Reporter>)) -> Encoded {
     let terminated = listener.chains.iter().chain(&listener.fallback).filter_map(|chain| chain.tls.as_ref());
     Encoded {
-        resource: listener::resource(cx, listener, reporter),
+        resource: listener::resource(cx, listener, reporter, false),
         secrets: terminated.flat_map(|tls| tls.stored()).cloned().collect(),
     }
 }
 
-fn routes(cx: &Cx, surface: &Surface) -> Table {
+pub(super) fn routes(cx: &Cx, surface: &Surface) -> Table {
     fn of_page(cx: &Cx, tables: &Page<Hashed<RouteTable>>) -> Table {
         page(tables.iter().map(|table| cx.get(route_table, table)).collect())
     }

@@ -53,16 +53,19 @@ pub(super) fn mark() -> Struct {
 pub(super) fn entrance(endpoint: &Endpoint) -> Option<(core::Address, Struct)> {
     let (Hbone { identity, destination }, ip) = (endpoint.hbone.as_ref()?, endpoint.address.ip()?);
     let own = SocketAddr::new(ip, endpoint.port);
-    let internal = core::EnvoyInternalAddress {
-        endpoint_id: own.to_string(),
-        address_name_specifier: Some(AddressNameSpecifier::ServerListenerName(NAME.into())),
-    };
+
     let metadata = fields([
         ("peer", SocketAddr::new(ip, HBONE_PORT).to_string().into()),
         ("authority", destination.unwrap_or(own).to_string().into()),
         ("identity", identity.as_str().into()),
     ]);
-    Some((core::Address { address: Some(core::address::Address::EnvoyInternalAddress(internal)) }, metadata))
+    Some((internal_address(NAME, own.to_string()), metadata))
+}
+
+pub(super) fn internal_address(listener: &str, endpoint_id: String) -> core::Address {
+    let address_name_specifier = Some(AddressNameSpecifier::ServerListenerName(listener.into()));
+    let internal = core::EnvoyInternalAddress { endpoint_id, address_name_specifier };
+    core::Address { address: Some(core::address::Address::EnvoyInternalAddress(internal)) }
 }
 
 /// For the endpoints that have the [`mark`]. `inside` is what they speak within the tunnel.

@@ -35,6 +35,11 @@ impl Step {
         Self { rules: None, shadow_rules: Some(rbac::policies(Action::Deny, rules)), shadow_rules_stat_prefix: prefix }
     }
 
+    fn seeing(mut self, tunnelled: bool) -> Self {
+        self.rules.iter_mut().chain(&mut self.shadow_rules).filter(|_| tunnelled).for_each(rbac::behind_tunnel);
+        self
+    }
+
     fn http(self) -> HttpFilter {
         let Self { rules, shadow_rules, shadow_rules_stat_prefix } = self;
         filter(HTTP_RBAC, &http_rbac::Rbac { rules, shadow_rules, shadow_rules_stat_prefix, ..Default::default() })
@@ -69,30 +74,30 @@ fn note_prefix(position: usize) -> String {
 }
 
 /// With `reroute`, routes may depend on a token's claims.
-pub(super) fn http_filters(access: &Access, reroute: bool, needs: &mut Needs) -> Vec<HttpFilter> {
+pub(super) fn http_filters(access: &Access, reroute: bool, tunnelled: bool, needs: &mut Needs) -> Vec<HttpFilter> {
     let mut filters = Vec::new();
     for (position, delegation) in access.delegations.iter().enumerate() {
         let noted = authorizer::noted(HTTP_RBAC, &note_prefix(position));
-        filters.push(Step::noting(note_prefix(position), &delegation.rules).http());
+        filters.push(Step::noting(note_prefix(position), &delegation.rules).seeing(tunnelled).http());
         filters.push(filter("envoy.filters.http.ext_authz", &authorizer::http(&delegation.authorizer, noted, needs)));
     }
     filters.extend(
         (!access.tokens.is_empty()).then(|| filter(tokens::FILTER, &tokens::authentication(&access.tokens, reroute))),
     );
-    filters.extend(steps(access).map(Step::http));
+    filters.extend(steps(access).map(|step| step.seeing(tunnelled).http()));
     filters
 }
 
-pub(super) fn network_filters(access: &Access, needs: &mut Needs) -> Vec<Filter> {
+pub(super) fn network_filters(access: &Access, tunnelled: bool, needs: &mut Needs) -> Vec<Filter> {
     let mut filters = Vec::new();
     for (position, delegation) in access.delegations.iter().enumerate() {
         let noted = authorizer::noted(NETWORK_RBAC, &note_prefix(position));
-        filters.push(Step::noting(note_prefix(position), &delegation.rules).tcp());
+        filters.push(Step::noting(note_prefix(position), &delegation.rules).seeing(tunnelled).tcp());
         filters.push(network_filter(
             "envoy.filters.network.ext_authz",
             &authorizer::tcp(&delegation.authorizer, noted, needs),
         ));
     }
-    filters.extend(steps(access).map(Step::tcp));
+    filters.extend(steps(access).map(|step| step.seeing(tunnelled).tcp()));
     filters
 }

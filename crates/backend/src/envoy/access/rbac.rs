@@ -11,7 +11,10 @@ use lateen_proto_envoy::envoy::{
         },
         route::v3::{HeaderMatcher, header_matcher::HeaderMatchSpecifier},
     },
-    r#type::matcher::v3::{PathMatcher, StringMatcher, path_matcher, string_matcher::MatchPattern},
+    r#type::matcher::v3::{
+        FilterStateMatcher, PathMatcher, StringMatcher, filter_state_matcher, path_matcher,
+        string_matcher::MatchPattern,
+    },
 };
 use regex_syntax::escape;
 
@@ -24,6 +27,28 @@ pub(crate) fn policies(action: Action, rules: &[AccessRule]) -> Rbac {
         (rule.name.to_string(), Policy { permissions, principals, ..Default::default() })
     });
     Rbac { action: action.into(), policies: policies.collect(), ..Default::default() }
+}
+
+/// The filter state with the SPIFFE id of a tunnel's peer.
+pub(crate) const TUNNEL_PEER: &str = "io.istio.peer_principal";
+
+/// Behind a tunnel there is no handshake to ask about, and the direct address is an internal listener's.
+pub(super) fn behind_tunnel(rbac: &mut Rbac) {
+    #[expect(deprecated, reason = "only `source_ip` is the restored address, whatever `x-forwarded-for` says")]
+    fn adapt(principal: &mut Principal) {
+        match &mut principal.identifier {
+            Some(Identifier::AndIds(set) | Identifier::OrIds(set)) => set.ids.iter_mut().for_each(adapt),
+            Some(Identifier::NotId(inner)) => adapt(inner),
+            Some(Identifier::DirectRemoteIp(block)) => principal.identifier = Some(Identifier::SourceIp(block.clone())),
+            Some(Identifier::Authenticated(Authenticated { principal_name })) => {
+                let matcher = principal_name.take().map(filter_state_matcher::Matcher::StringMatch);
+                principal.identifier =
+                    Some(Identifier::FilterState(FilterStateMatcher { key: TUNNEL_PEER.into(), matcher }));
+            }
+            _ => {}
+        }
+    }
+    rbac.policies.values_mut().flat_map(|policy| &mut policy.principals).for_each(adapt);
 }
 
 pub(super) fn text_matcher(value: &Pattern, ignore_case: bool) -> StringMatcher {

@@ -17,6 +17,8 @@ use lateen_proto_envoy::envoy::config::{
 use lateen_xds::{Resource, ResourceType};
 use prost_types::{Value, value::Kind};
 
+pub(super) use transport::plaintext;
+
 use super::telemetry;
 use crate::wire::{Needs, config_path, duration, fields, metadata, percent, socket_address};
 

@@ -57,7 +57,7 @@ pub(super) fn admit_tunnels(cluster: &mut Cluster, upstream: &Upstream) {
     cluster.transport_socket_matches.insert(0, tunnel::transport(inside.unwrap_or_else(plaintext)));
 }
 
-fn plaintext() -> TransportSocket {
+pub(crate) fn plaintext() -> TransportSocket {
     socket("envoy.transport_sockets.raw_buffer", &RawBuffer {})
 }
 
