@@ -14,23 +14,31 @@ pub struct Context<'g, S> {
     pub(crate) graph: &'g Graph<S>,
     pub(crate) subject: Rc<S>,
     reads: RefCell<Vec<NodeId>>,
-    facts: RefCell<Vec<Fact<S>>>,
+    /// Absent where no result depends on them.
+    facts: Option<RefCell<Vec<Fact<S>>>>,
 }
 
 impl<'g, S: 'static> Context<'g, S> {
     pub(crate) fn new(graph: &'g Graph<S>, subject: Rc<S>) -> Self {
-        Self { graph, subject, reads: RefCell::default(), facts: RefCell::default() }
+        Self { facts: Some(RefCell::default()), ..Self::detached(graph, subject) }
+    }
+
+    /// What it asks is not recorded.
+    pub(crate) fn detached(graph: &'g Graph<S>, subject: Rc<S>) -> Self {
+        Self { graph, subject, reads: RefCell::default(), facts: None }
     }
 
     pub(crate) fn finish(self) -> (Vec<NodeId>, Facts<S>) {
-        (self.reads.into_inner(), Facts::new(self.facts.into_inner()))
+        (self.reads.into_inner(), Facts::new(self.facts.map(RefCell::into_inner).unwrap_or_default()))
     }
 
     /// The remembered result of `derive` for `key`.
     pub fn get<K: Key, V: Value, F: Derivation<S, K, V>>(&self, derive: F, key: &K) -> V {
         let (id, value) = memo::fetch(self.graph, &self.subject, derive, key);
         self.reads.borrow_mut().push(id);
-        self.graph.with_node(id, |node| self.facts.borrow_mut().extend(node.facts.iter().cloned()));
+        if let Some(facts) = &self.facts {
+            self.graph.with_node(id, |node| facts.borrow_mut().extend(node.facts.iter().cloned()));
+        }
         value
     }
 
@@ -55,13 +63,15 @@ impl<'g, S: 'static> Context<'g, S> {
     /// Asks about the subject. The result is then shared only among subjects that give the same answer.
     pub fn ask<Q: Question<S>>(&self, question: Q) -> Q::Answer {
         let answer = question.answer(&self.subject);
-        self.facts.borrow_mut().push(Fact::new(question, answer.clone()));
+        if let Some(facts) = &self.facts {
+            facts.borrow_mut().push(Fact::new(question, answer.clone()));
+        }
         answer
     }
 
     /// Runs `work` for another subject. What it reads counts as read here; what it asks does not.
     pub fn about<T>(&self, subject: Rc<S>, work: impl FnOnce(&Context<'_, S>) -> T) -> T {
-        let inner = Context::new(self.graph, subject);
+        let inner = Context::detached(self.graph, subject);
         let result = work(&inner);
         self.reads.borrow_mut().append(&mut inner.reads.borrow_mut());
         result

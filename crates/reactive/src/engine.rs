@@ -60,7 +60,7 @@ impl<S: 'static> Engine<S> {
     /// Reads once. What it computes stays until the next [`sweep`](Self::sweep).
     pub fn read<T>(&mut self, work: impl FnOnce(&Context<'_, S>) -> T) -> T {
         self.settle_indexes();
-        work(&Context::new(&self.graph, self.nobody.clone()))
+        work(&Context::detached(&self.graph, self.nobody.clone()))
     }
 
     /// Frees the results that no watch or index needs any more.

@@ -14,6 +14,10 @@ use crate::Key;
 pub trait Question<S>: Key {
     type Answer: Key;
 
+    /// For at most one question: what else is asked tends to follow from its answer. Results are then shelved by that
+    /// answer, so that finding one does not try the questions of every other shelf.
+    const SHELVES: bool = false;
+
     fn answer(&self, subject: &S) -> Self::Answer;
 }
 
@@ -21,6 +25,7 @@ trait Answered<S>: Any {
     fn holds_for(&self, subject: &S) -> bool;
     fn hash_answer_of(&self, subject: &S, hasher: &mut FxHasher);
     fn same_as(&self, other: &dyn Any) -> bool;
+    fn shelves(&self) -> bool;
 }
 
 impl<S, Q: Question<S, Answer = A>, A: Key> Answered<S> for (Q, A) {
@@ -35,6 +40,10 @@ impl<S, Q: Question<S, Answer = A>, A: Key> Answered<S> for (Q, A) {
     fn same_as(&self, other: &dyn Any) -> bool {
         other.downcast_ref::<Self>() == Some(self)
     }
+
+    fn shelves(&self) -> bool {
+        Q::SHELVES
+    }
 }
 
 /// A question with its answer.
@@ -47,6 +56,13 @@ impl<S: 'static> Fact<S> {
     pub(crate) fn new<Q: Question<S>>(question: Q, answer: Q::Answer) -> Self {
         let question_hash = FxBuildHasher.hash_one((TypeId::of::<Q>(), &question));
         Self { question_hash, answered: Rc::new((question, answer)) }
+    }
+
+    /// A hash of how `subject` answers its question.
+    pub(crate) fn answer_of(&self, subject: &S) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.answered.hash_answer_of(subject, &mut hasher);
+        hasher.finish()
     }
 }
 
@@ -79,6 +95,10 @@ impl<S: 'static> Facts<S> {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
+    }
+
+    pub(crate) fn shelving(&self) -> Option<&Fact<S>> {
+        self.iter().find(|fact| fact.answered.shelves())
     }
 
     pub(crate) fn hold_for(&self, subject: &S) -> bool {

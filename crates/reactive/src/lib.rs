@@ -19,6 +19,7 @@ mod graph;
 mod hashed;
 mod index;
 mod memo;
+mod variants;
 mod watch;
 
 pub use collection::Collection;

@@ -13,6 +13,7 @@ use crate::{
     Context, Derivation, Key, Value,
     facts::Facts,
     graph::{Graph, NodeId, Task},
+    variants::Variants,
 };
 
 /// One call and its latest result.
@@ -71,58 +72,6 @@ struct Table<S, F, K> {
 impl<S, F, K> Default for Table<S, F, K> {
     fn default() -> Self {
         Self { calls: FxHashMap::default(), function: PhantomData }
-    }
-}
-
-/// The results of one call for different subjects. A node whose place is taken stays valid but is not found.
-struct Variants<S> {
-    /// The result that asked nothing.
-    universal: Option<NodeId>,
-    /// For each set of questions that a run has asked, the results by a hash of their answers.
-    asked: Vec<(Facts<S>, FxHashMap<u64, NodeId>)>,
-}
-
-impl<S: 'static> Variants<S> {
-    fn new() -> Self {
-        Self { universal: None, asked: Vec::new() }
-    }
-
-    fn find(&self, graph: &Graph<S>, subject: &S) -> Option<NodeId> {
-        self.universal.or_else(|| {
-            self.asked
-                .iter()
-                .filter_map(|(questions, results)| results.get(&questions.answers_of(subject)).copied())
-                .find(|&id| graph.with_node(id, |node| node.facts.hold_for(subject)))
-        })
-    }
-
-    fn insert(&mut self, id: NodeId, facts: &Facts<S>, subject: &S) {
-        if facts.is_empty() {
-            self.universal.get_or_insert(id);
-            return;
-        }
-        let known = self.asked.iter().position(|(questions, _)| questions.same_questions(facts));
-        let position = known.unwrap_or_else(|| {
-            self.asked.reserve_exact(1);
-            self.asked.push((facts.clone(), FxHashMap::default()));
-            self.asked.len() - 1
-        });
-        self.asked[position].1.entry(facts.answers_of(subject)).or_insert(id);
-    }
-
-    /// Says whether nothing is left.
-    fn remove(&mut self, id: NodeId, facts: &Facts<S>, subject: &S) -> bool {
-        self.universal.take_if(|universal| *universal == id);
-        self.asked.retain_mut(|(questions, results)| {
-            if questions.same_questions(facts) {
-                let answers = facts.answers_of(subject);
-                if results.get(&answers) == Some(&id) {
-                    results.remove(&answers);
-                }
-            }
-            !results.is_empty()
-        });
-        self.universal.is_none() && self.asked.is_empty()
     }
 }
 

@@ -35,7 +35,6 @@ questions! {
     /// It can call through HBONE.
     Tunnels -> bool = |proxy| proxy.role != Role::Grpc && proxy.options.tunnels;
     IsNative -> bool = |proxy| proxy.native;
-    NamespaceOf -> Text = |proxy| proxy.namespace.clone();
     /// Its namespace, if that is one of these.
     NamespaceAmong(names: Namespaces) -> Option<Text> = |proxy| {
         names.contains(&proxy.namespace).then(|| proxy.namespace.clone())
@@ -59,6 +58,19 @@ questions! {
     TraceSettingsOf -> Hashed<TraceSettings> = |proxy| proxy.tracing.clone();
     CapturesDns -> bool = |proxy| proxy.options.captures_dns;
     PreservesHeaderCase -> bool = |proxy| proxy.options.outbound.preserve_header_case;
+}
+
+/// It decides whose policies' selectors are asked about next.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct NamespaceOf;
+
+impl Question<Proxy> for NamespaceOf {
+    type Answer = Text;
+    const SHELVES: bool = true;
+
+    fn answer(&self, proxy: &Proxy) -> Text {
+        proxy.namespace.clone()
+    }
 }
 
 /// Labels that a workload must all have.
