@@ -57,7 +57,7 @@ enum Command {
     Install(install::Command),
     #[command(flatten)]
     Observe(Box<observe::Command>),
-    /// Run the native proxy, as a sidecar or a gateway
+    /// Run the native proxy, as a sidecar, gateway, waypoint or node proxy
     Proxy(proxy::Args),
     /// Run a whole mesh on this machine, from a folder of manifests
     Up(lateen_up::Options),

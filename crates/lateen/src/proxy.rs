@@ -46,6 +46,10 @@ enum RoleName {
     Sidecar,
     /// At the edge of the mesh
     Gateway,
+    /// In front of ambient services, for their routes and HTTP policies
+    Waypoint,
+    /// For all the ambient pods on a node
+    Node,
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
@@ -61,6 +65,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         role: match args.role {
             RoleName::Sidecar => Role::Sidecar,
             RoleName::Gateway => Role::Router,
+            RoleName::Waypoint => Role::Waypoint,
+            RoleName::Node => Role::Node,
         },
         domain: args.domain,
         mesh_config: args.mesh_config,

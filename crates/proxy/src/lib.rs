@@ -15,6 +15,7 @@ mod connection;
 mod http;
 mod io;
 mod listen;
+pub mod node;
 mod record;
 pub mod tap;
 mod tcp;
@@ -88,6 +89,7 @@ struct Shared {
     sockets: listen::Sockets,
     files: tls::Files,
     resolver: upstream::Resolver,
+    tunnels: upstream::Tunnels,
     telemetry: telemetry::Telemetry,
 }
 
@@ -122,6 +124,7 @@ impl Proxy {
             demand: Demand::default(),
             files: tls::Files::default(),
             resolver: upstream::Resolver::default(),
+            tunnels: upstream::Tunnels::default(),
         });
         let weak = Arc::downgrade(&shared);
         shared.workers.spawn(async move {
@@ -221,6 +224,7 @@ impl Proxy {
         let config = shared.config();
         config.upstreams.values().for_each(|upstream| upstream.sweep(config.trust));
         shared.demand.give_up_unused(&config, shared.options.unused_piece_lifetime);
+        shared.tunnels.sweep();
         shared.telemetry.registry.sweep();
         if shared.sockets.has_failures() {
             let _store = lock(&shared.store);

@@ -26,9 +26,9 @@ use crate::{
 };
 
 /// The kernel lowers it to its own limit.
-const BACKLOG: i32 = 65_535;
+pub(crate) const BACKLOG: i32 = 65_535;
 /// Accepting fails while the process is out of descriptors, and would at once fail again.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+pub(crate) const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Stands in for the addresses of a Unix socket's ends.
 const NO_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(std::net::Ipv4Addr::UNSPECIFIED), 0);
 
@@ -171,7 +171,7 @@ async fn accept(shared: Arc<Shared>, listening: Listening, wanted: Wanted) {
 }
 
 /// TPROXY leaves the address as it was dialled. REDIRECT changes it, and remembers the old one.
-fn destination(socket: &TcpStream, source: SocketAddr, capture: Option<bool>) -> io::Result<SocketAddr> {
+pub(crate) fn destination(socket: &TcpStream, source: SocketAddr, capture: Option<bool>) -> io::Result<SocketAddr> {
     let original = || {
         let socket = SockRef::from(socket);
         if source.is_ipv4() { socket.original_dst_v4() } else { socket.original_dst_v6() }.ok()?.as_socket()

@@ -1,6 +1,7 @@
 //! The agent: it gives a workload's proxy or gRPC library an identity and a way to the control plane.
 //! `docs/agent.md` describes it.
 
+mod ambient;
 mod authority;
 mod backoff;
 mod control_plane;
@@ -30,6 +31,7 @@ pub use lateen_proxy::tap;
 pub use native::{Host, LogFilter};
 pub use settings::{Environment, Flags, NativeFlags, Role, Settings};
 
+use ambient::Ambient;
 use control_plane::ControlPlane;
 use envoy::Envoy;
 use identity::Store;
@@ -43,6 +45,7 @@ const FAREWELL: Duration = Duration::from_millis(50);
 struct Agent {
     settings: Settings,
     native: Option<Native>,
+    ambient: Option<Ambient>,
     store: Store,
     control_plane: ControlPlane,
     /// `None` until the control plane has sent it.
@@ -51,13 +54,23 @@ struct Agent {
     scrapes: status::ScrapeCounts,
 }
 
+impl Agent {
+    /// Says what the proxy in this process still lacks, if there is one.
+    fn check_own_proxy(&self) -> Result<(), String> {
+        self.native.iter().try_for_each(|native| native.proxy.check_ready())?;
+        Ok(self.ambient.iter().try_for_each(Ambient::check_ready)?)
+    }
+}
+
 /// Runs until Envoy exits, or until `stop` resolves and the proxy has been drained.
 ///
 /// The native proxy needs a `host`. Envoy does not outlive the thread that first polls this.
 pub async fn run(settings: Settings, host: Option<Host>, stop: impl Future<Output = ()>) -> Result<ExitCode> {
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let (of_pod, of_node) = if settings.role == Role::Node { (None, host) } else { (host, None) };
     let agent = Arc::new(Agent {
-        native: host.and_then(|host| Native::new(&settings, host)),
+        native: of_pod.and_then(|host| Native::new(&settings, host)),
+        ambient: of_node.and_then(|host| Ambient::new(&settings, host)),
         settings,
         store: Store::default(),
         control_plane: ControlPlane::default(),
@@ -102,7 +115,10 @@ fn start_services(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()> 
     services.spawn(identity::keep(agent.clone()));
     if let Some(native) = &agent.native {
         services.spawn(native::pass_identity(agent.clone(), native.proxy.clone(), agent.store.holder()));
-        services.spawn(native::release_after_start(native.proxy.clone()));
+        services.spawn(native::release_after_start(agent.clone()));
+    } else if agent.ambient.is_some() {
+        ambient::start(agent, services);
+        services.spawn(native::release_after_start(agent.clone()));
     } else {
         services.spawn(sds::serve(agent.clone(), serve::bind_unix(&settings.sds_socket, serve::OWNER_ONLY)?));
         // A gRPC application runs in a container of its own, as any user.
@@ -125,6 +141,9 @@ async fn wind_down(agent: &Agent, stop: impl Future<Output = ()>) {
             (Phase::Serving, Some(native)) => native.drain_and_wait(&agent.settings).await,
             (Phase::Serving, None) if agent.settings.envoy.is_enabled => envoy::drain_and_wait(&agent.settings).await,
             _ => {}
+        }
+        if let Some((ambient, settings)) = agent.ambient.as_ref().zip(agent.settings.node_proxy.as_ref()) {
+            ambient.drain_and_wait(settings.drain_limit).await;
         }
     };
     let asked_to_quit = async {

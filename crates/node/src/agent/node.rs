@@ -61,6 +61,8 @@ pub(super) fn describe(
     let kind = match role {
         Role::Sidecar => "sidecar",
         Role::Router => "router",
+        Role::Waypoint => "waypoint",
+        Role::Node => "ztunnel",
     };
     let cluster = proxy.service_name(&names(&metadata), &pod.namespace);
     let id = format!("{kind}~{}~{}.{}~{domain}", pod.ip, pod.name, pod.namespace);

@@ -70,7 +70,9 @@ impl Config {
     pub(crate) fn gate(&self, socket: &str, destination: SocketAddr) -> Found<Arc<Gate>> {
         let Some(accepting) = self.gates.get(socket) else { return Found::Absent };
         let listener = &accepting.listener;
-        if matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Outbound {
+        let is_outward =
+            matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Outbound;
+        if is_outward || listener.binding == Binding::Tunnel {
             let any = if destination.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
             let listed =
                 [destination.ip(), any].into_iter().find_map(|ip| self.directory.listener(ip, destination.port()));
@@ -79,6 +81,10 @@ impl Config {
             }
         }
         Found::Loaded(accepting.clone())
+    }
+
+    pub(crate) fn is_tunnel(&self, socket: &str) -> bool {
+        self.gates.get(socket).is_some_and(|gate| gate.listener.binding == Binding::Tunnel)
     }
 
     pub(crate) fn site(&self, table: &str, authority: &str) -> Found<Arc<Site>> {

@@ -6,6 +6,7 @@ mod session;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+use carrier::Reach;
 use lateen_model::{
     Binding, Direction, Text,
     evaluate::{Arrival, Opening},
@@ -80,20 +81,24 @@ async fn admit(shared: Arc<Shared>, mut pipe: Pipe, mut caller: Caller) -> io::R
     let gate = gate.ok_or_else(|| io::Error::other("the listener is gone"))?;
     let (admission, trust, mesh_tls) =
         (config.admission, config.trust, config.local.as_ref().and_then(|it| it.mesh_tls.clone()));
+    let is_tunnel = config.is_tunnel(&caller.socket);
     drop(config);
     let listener = &gate.listener;
     let secure = async |pipe, settings: Arc<_>, protocols| {
-        let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls::accept(&shared, pipe, &settings, protocols));
+        let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls::accept(&*shared, pipe, &settings, protocols));
         let (pipe, handshake) = handshake.await??;
         io::Result::Ok((pipe, Arc::new(Secured { handshake, settings, trust, description: Default::default() })))
     };
 
-    let takes_hbone = matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Inbound;
-    if let Some(settings) =
-        mesh_tls.filter(|_| takes_hbone && shared.options.hbone_port == Some(caller.destination.port()))
-    {
+    let is_sidecars = matches!(listener.binding, Binding::Capture { .. }) && listener.direction == Direction::Inbound;
+    let reach = match is_sidecars && shared.options.hbone_port == Some(caller.destination.port()) {
+        true => Some(Reach::Workload),
+        false => is_tunnel.then_some(Reach::Waypoint),
+    };
+    if let Some(reach) = reach {
+        let settings = mesh_tls.ok_or_else(|| io::Error::other("the proxy has no settings for mutual TLS"))?;
         let (pipe, secured) = secure(pipe, settings, &[alpn::HTTP2][..]).await?;
-        return Ok(Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, true), pipe));
+        return Ok(Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, reach), pipe));
     }
     if listener.proxy_protocol {
         caller.remote = opening::proxy_header(&mut pipe).await?.unwrap_or(caller.source);
@@ -114,7 +119,7 @@ async fn admit(shared: Arc<Shared>, mut pipe: Pipe, mut caller: Caller) -> io::R
         caller.introduced = entry.gate.reporter.introduction.exchange(&mut pipe).await?;
     }
     Ok(match secured.handshake.protocol {
-        Some(alpn::TUNNEL) => Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, false), pipe),
+        Some(alpn::TUNNEL) => Admitted::Carrier(carrier::Carrier::new(shared, caller, secured, Reach::Dialled), pipe),
         _ => Admitted::Plain(Session::new(shared, caller, Some(secured), entry, admission), pipe),
     })
 }

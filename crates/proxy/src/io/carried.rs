@@ -11,6 +11,8 @@ use h2::{Reason, RecvStream, SendStream};
 pub(crate) struct Carried {
     pub(crate) send: SendStream<Bytes>,
     pub(crate) receive: RecvStream,
+    /// Kept for as long as the stream is.
+    pub(crate) _hold: Option<Box<dyn Send + Sync>>,
 }
 
 impl Carried {

@@ -148,6 +148,12 @@ impl Pipe {
         }
     }
 
+    /// So that a caller sees a failure, and not a connection that was served nothing.
+    pub(crate) fn reset(self) {
+        // If it fails, the socket is merely closed.
+        let _ = self.plain_socket().map(|socket| socket2::SockRef::from(socket).set_linger(Some(Duration::ZERO)));
+    }
+
     /// Closing a socket with unread bytes resets it, which can destroy an answer that the peer has yet to read.
     pub(crate) async fn close_gently(mut self) {
         let discard = async {

@@ -20,8 +20,8 @@ use lateen_model::{
     telemetry::{Expression, Workload},
 };
 use logs::Log;
-pub(crate) use metrics::{Counter, Meter, Registry};
-pub(crate) use peer::{Acquaintance, Introduction, Peer, Spelling, take_headers};
+pub(crate) use metrics::{Counter, Meter, Registry, spell_labels};
+pub(crate) use peer::{Acquaintance, Introduction, Peer, Spelling, baggage_header, take_headers};
 pub(crate) use trace::{Span, Tracer};
 
 use crate::{Options, Shared, record::Record, tap::Tap};

@@ -17,8 +17,8 @@ use rustls::{
 use smol_str::StrExt;
 use tokio_rustls::{LazyConfigAcceptor, TlsConnector, TlsStream};
 
-use super::{PeerCertificate, Sources, Verifier, parameters};
-use crate::{Shared, io::Pipe};
+use super::{Keyring, PeerCertificate, Verifier, parameters};
+use crate::io::Pipe;
 
 /// Room for the largest read with its framing, so that it goes out in one write.
 const WRITE_LIMIT: usize = 260 * 1024;
@@ -79,7 +79,7 @@ impl Handshake {
 
 /// Agrees on the first of `protocols` that the client offers, or on none.
 pub(crate) async fn accept(
-    shared: &Shared,
+    sources: impl Keyring,
     pipe: Pipe,
     settings: &ServerTls,
     protocols: &[&'static [u8]],
@@ -88,7 +88,6 @@ pub(crate) async fn accept(
     let hello = start.client_hello();
     let server_name = hello.server_name().map(|name| name.to_ascii_lowercase_smolstr());
     let (config, own) = {
-        let sources = Sources { shared, config: &shared.config() };
         let mut key_pairs = settings.key_pairs.iter().map(|it| sources.key_pair(it)).collect::<io::Result<Vec<_>>>()?;
         // An ECDSA signature is far cheaper to make.
         key_pairs.sort_by_key(|pair| {
@@ -117,7 +116,7 @@ pub(crate) async fn accept(
 
 /// `requested_host` is the request's, without its port.
 pub(crate) async fn connect(
-    shared: &Shared,
+    sources: impl Keyring,
     pipe: Pipe,
     settings: &ClientTls,
     requested_host: Option<&Text>,
@@ -129,7 +128,6 @@ pub(crate) async fn connect(
         verification.names = vec![host.trim_matches(['[', ']']).into()];
     }
     let (mut config, own) = {
-        let sources = Sources { shared, config: &shared.config() };
         let builder = ClientConfig::builder_with_provider(parameters::provider(&settings.parameters));
         let builder = builder.with_protocol_versions(&parameters::versions(&settings.parameters));
         let verifier = Arc::new(Verifier::new(sources, verification)?);

@@ -115,8 +115,46 @@ pub(crate) struct Sources<'a> {
     pub(crate) config: &'a Config,
 }
 
-impl Sources<'_> {
-    pub(super) fn key_pair(self, wanted: &KeyPair) -> io::Result<Arc<CertifiedKey>> {
+/// Where a handshake finds what its settings name.
+pub(crate) trait Keyring: Copy {
+    fn key_pair(self, wanted: &KeyPair) -> io::Result<Arc<CertifiedKey>>;
+    fn roots(self, wanted: &Roots) -> io::Result<Arc<Anchors>>;
+    /// A list of revoked certificates, with no roots.
+    fn revocations(self, path: &str) -> io::Result<Arc<Anchors>>;
+}
+
+/// It has only the mesh's.
+impl Keyring for &Identity {
+    fn key_pair(self, wanted: &KeyPair) -> io::Result<Arc<CertifiedKey>> {
+        (*wanted == KeyPair::Mesh).then(|| self.key.clone()).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn roots(self, wanted: &Roots) -> io::Result<Arc<Anchors>> {
+        (*wanted == Roots::Mesh).then(|| self.roots.clone()).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn revocations(self, _: &str) -> io::Result<Arc<Anchors>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+}
+
+/// As the configuration is when each is asked for.
+impl Keyring for &Shared {
+    fn key_pair(self, wanted: &KeyPair) -> io::Result<Arc<CertifiedKey>> {
+        Sources { shared: self, config: &self.config() }.key_pair(wanted)
+    }
+
+    fn roots(self, wanted: &Roots) -> io::Result<Arc<Anchors>> {
+        Sources { shared: self, config: &self.config() }.roots(wanted)
+    }
+
+    fn revocations(self, path: &str) -> io::Result<Arc<Anchors>> {
+        Sources { shared: self, config: &self.config() }.revocations(path)
+    }
+}
+
+impl Keyring for Sources<'_> {
+    fn key_pair(self, wanted: &KeyPair) -> io::Result<Arc<CertifiedKey>> {
         let loaded = match wanted {
             KeyPair::Mesh => return Ok(self.identity()?.key.clone()),
             KeyPair::Stored(stored) => self.stored(stored)?,
@@ -131,7 +169,7 @@ impl Sources<'_> {
         }
     }
 
-    pub(super) fn roots(self, wanted: &Roots) -> io::Result<Arc<Anchors>> {
+    fn roots(self, wanted: &Roots) -> io::Result<Arc<Anchors>> {
         let from_file = |path: &Path| {
             self.shared.files.load(vec![path.into()], |files| Anchors::parse(&files[0], None).map(Loaded::Roots))
         };
@@ -143,8 +181,7 @@ impl Sources<'_> {
         }
     }
 
-    /// A list of revoked certificates, with no roots.
-    pub(super) fn revocations(self, path: &str) -> io::Result<Arc<Anchors>> {
+    fn revocations(self, path: &str) -> io::Result<Arc<Anchors>> {
         let parse = |files: &[Vec<u8>]| {
             let revocations = revocation_lists(&files[0])?;
             Ok(Loaded::Roots(Arc::new(Anchors { certificates: Vec::new(), roots: Vec::new(), revocations })))
@@ -152,7 +189,9 @@ impl Sources<'_> {
         // Twice, to tell it from the same file read for its roots.
         self.shared.files.load(vec![path.into(), path.into()], parse)?.into_anchors()
     }
+}
 
+impl Sources<'_> {
     fn identity(&self) -> io::Result<&Identity> {
         self.config.identity.as_deref().ok_or_else(|| io::Error::other("the workload has no certificate yet"))
     }

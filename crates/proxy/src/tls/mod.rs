@@ -10,6 +10,6 @@ mod verifier;
 pub(crate) use certificate::PeerCertificate;
 pub(crate) use handshake::{Handshake, accept, connect};
 pub use material::Identity;
-pub(crate) use material::{Files, Loaded, Sources};
+pub(crate) use material::{Files, Keyring, Loaded, Sources};
 pub(crate) use parameters::warn_of_unsupported;
 pub(crate) use verifier::Verifier;

@@ -14,7 +14,7 @@ use rustls::{
 };
 use webpki::{EndEntityCert, KeyUsage, RevocationOptionsBuilder, UnknownStatusPolicy};
 
-use super::{PeerCertificate, Sources, material::Anchors, parameters::algorithms};
+use super::{Keyring, PeerCertificate, material::Anchors, parameters::algorithms};
 
 #[derive(Debug)]
 pub(crate) struct Verifier {
@@ -31,7 +31,7 @@ struct Demands {
 }
 
 impl Verifier {
-    pub(super) fn new(sources: Sources, verification: Option<Verification>) -> io::Result<Self> {
+    pub(super) fn new(sources: impl Keyring, verification: Option<Verification>) -> io::Result<Self> {
         let demands = verification.map(|settings| {
             let revocations = settings.revocation_list.as_ref().map(|path| sources.revocations(path)).transpose()?;
             io::Result::Ok(Demands { anchors: sources.roots(&settings.roots)?, revocations, settings })
@@ -39,7 +39,7 @@ impl Verifier {
         Ok(Self { demands: demands.transpose()?, is_required: true })
     }
 
-    pub(crate) fn of_clients(sources: Sources, auth: &ClientAuth) -> io::Result<Self> {
+    pub(crate) fn of_clients(sources: impl Keyring, auth: &ClientAuth) -> io::Result<Self> {
         let verification = (!auth.accept_untrusted).then(|| auth.verification.clone());
         Ok(Self { is_required: auth.required, ..Self::new(sources, verification)? })
     }

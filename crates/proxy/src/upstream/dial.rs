@@ -7,18 +7,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lateen_model::{ClientTls, Discovery, Keepalive, Pool, Text, Upstream, UpstreamTls};
+use ::http::HeaderMap;
+use lateen_model::{ClientTls, Discovery, Hbone, Keepalive, Pool, Text, Upstream, UpstreamTls};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     io::AsyncWriteExt,
     net::{TcpSocket, TcpStream, UnixStream},
 };
 
-use super::{Member, Wish};
+use super::{Far, Member, Passage, Wish};
 use crate::{
     Shared,
     io::{Pipe, Place, system},
-    telemetry::Acquaintance,
+    telemetry::{Acquaintance, Introduction, Spelling},
     tls::{self, Handshake},
     wire::{alpn, proxy_protocol},
 };
@@ -39,6 +40,12 @@ pub(crate) struct Link {
 }
 
 impl Link {
+    pub(super) fn new(local: Option<SocketAddr>, handshake: Option<Handshake>, trust: u64) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { id, local, handshake, acquaintance: Acquaintance::default(), opened: Instant::now(), trust }
+    }
+
     pub(super) fn protocol(&self) -> Option<&'static [u8]> {
         self.handshake.as_ref()?.protocol
     }
@@ -75,10 +82,11 @@ pub(super) struct Dial<'a> {
     pub(super) spec: &'a Upstream,
     pub(super) member: &'a Member,
     pub(super) manner: Manner,
+    introduction: Option<&'a Introduction>,
 }
 
 fn tls_settings<'a>(spec: &'a Upstream, member: &Member) -> Option<&'a ClientTls> {
-    spec.tls.toward(member.mutual_tls)
+    spec.tls.toward(member.mutual_tls).filter(|_| member.hbone.is_none() || !spec.tls.is_mesh())
 }
 
 impl<'a> Dial<'a> {
@@ -92,7 +100,7 @@ impl<'a> Dial<'a> {
                 .then_some(caller.source.ip()),
             caller: spec.proxy_protocol.map(|_| (caller.remote, caller.destination)),
         };
-        Self { shared: wish.shared, spec, member, manner }
+        Self { shared: wish.shared, spec, member, manner, introduction: wish.introduction }
     }
 
     pub(super) fn is_in_mesh(&self) -> bool {
@@ -100,7 +108,7 @@ impl<'a> Dial<'a> {
     }
 
     pub(super) fn reaches_proxy(&self) -> bool {
-        self.member.mutual_tls || self.is_in_mesh()
+        self.member.mutual_tls && self.member.hbone.is_none() || self.is_in_mesh()
     }
 
     /// Whether the connection may turn out to be one that calls can share.
@@ -127,7 +135,6 @@ impl<'a> Dial<'a> {
     }
 
     pub(super) async fn connect(&self) -> io::Result<(Pipe, Link)> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let trust = self.shared.config.borrow().trust;
         let mut pipe = self.reach_any().await?;
         let local = pipe.plain_socket().and_then(|socket| socket.local_addr().ok());
@@ -140,8 +147,7 @@ impl<'a> Dial<'a> {
             let secured = tls::connect(self.shared, pipe, settings, host, self.protocols()).await?;
             (pipe, handshake) = (secured.0, Some(secured.1));
         }
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok((pipe, Link { id, local, handshake, acquaintance: Acquaintance::default(), opened: Instant::now(), trust }))
+        Ok((pipe, Link::new(local, handshake, trust)))
     }
 
     /// The member's other addresses are tried when the first fails or is slow.
@@ -170,10 +176,22 @@ impl<'a> Dial<'a> {
     }
 
     async fn reach(&self, place: &Place) -> io::Result<Pipe> {
-        match place {
-            Place::Ip(address) => self.reach_ip(*address).await.map(Pipe::from),
-            Place::Unix(_) => UnixStream::connect(place.unix_path()).await.map(Pipe::from),
+        match (place, &self.member.hbone) {
+            (Place::Ip(address), Some(hbone)) => Box::pin(self.tunnel(*address, hbone)).await,
+            (Place::Ip(address), None) => self.reach_ip(*address).await.map(Pipe::from),
+            (Place::Unix(_), _) => UnixStream::connect(place.unix_path()).await.map(Pipe::from),
         }
+    }
+
+    async fn tunnel(&self, address: SocketAddr, Hbone { identity, destination }: &Hbone) -> io::Result<Pipe> {
+        let (mut headers, trust) = (HeaderMap::new(), self.shared.config.borrow().trust);
+        self.introduction.inspect(|it| it.add_to(&mut headers, Spelling::Baggage));
+        let far = &Far { address: address.ip(), identities: vec![identity.clone()] };
+        let passage = Passage { far, destination: destination.unwrap_or(address), headers, trust };
+        self.shared
+            .tunnels
+            .open(passage, self.shared, |far| async move { self.reach_ip(far).await.map(Pipe::from) })
+            .await
     }
 
     async fn reach_ip(&self, address: SocketAddr) -> io::Result<TcpStream> {

@@ -19,7 +19,7 @@ use http_body::Body as _;
 use lateen_cork::Cork;
 use lateen_model::Pool;
 
-use super::{Link, dial::Dial};
+use super::Link;
 use crate::{
     http::{Body, flow, send_body},
     io::{Pipe, into_io_error},
@@ -30,7 +30,10 @@ use crate::{
 /// Beyond these another connection is opened, so that one lost packet does not hold up everything.
 const MAX_STREAMS: u32 = 256;
 /// A pod that vanishes says nothing, and takes every call on the connection with it.
-const MESH_PINGS: (Option<Duration>, Duration) = (Some(Duration::from_secs(30)), Duration::from_secs(20));
+pub(super) const MESH_PINGS: Pings = (Some(Duration::from_secs(30)), Duration::from_secs(20));
+
+/// The interval between them, and how long one may take.
+type Pings = (Option<Duration>, Duration);
 
 pub(super) struct Http2 {
     sender: SendRequest<Bytes>,
@@ -46,7 +49,7 @@ pub(super) struct Http2 {
 pub(super) struct Seat(Arc<Http2>);
 
 impl Http2 {
-    pub(super) async fn start(pipe: Pipe, link: Link, dial: &Dial<'_>) -> io::Result<(Arc<Self>, Seat)> {
+    pub(super) async fn start(pipe: Pipe, link: Link, pings: Option<Pings>) -> io::Result<(Arc<Self>, Seat)> {
         let cork = Cork::new(pipe);
         let mut builder = h2::client::Builder::new();
         builder
@@ -60,7 +63,6 @@ impl Http2 {
             .initial_max_send_streams(MAX_STREAMS as usize)
             .enable_push(false);
         let (sender, mut connection) = builder.handshake(cork.clone()).await.map_err(into_io_error)?;
-        let pings = dial.spec.pool.pings.or(dial.is_in_mesh().then_some(MESH_PINGS));
         let (silence, is_retired) = (silence(connection.ping_pong(), pings), Arc::<AtomicBool>::default());
         let retire = is_retired.clone();
         tokio::spawn(async move {
@@ -102,7 +104,7 @@ impl Http2 {
 }
 
 /// Resolves when a ping goes unanswered.
-async fn silence(pings: Option<PingPong>, settings: Option<(Option<Duration>, Duration)>) {
+async fn silence(pings: Option<PingPong>, settings: Option<Pings>) {
     if let (Some(mut pings), Some((Some(interval), timeout))) = (pings, settings) {
         loop {
             tokio::time::sleep(interval).await;

@@ -12,7 +12,7 @@ use super::{
     Link,
     dial::{Dial, Manner, Purpose},
     http1::Http1,
-    http2::{Http2, Seat},
+    http2::{Http2, MESH_PINGS, Seat},
 };
 use crate::{
     idle_limit,
@@ -140,7 +140,8 @@ impl Lane {
         if !is_shared {
             return Ok(Connection::Fresh(pipe, Arc::new(link)));
         }
-        let (connection, seat) = Http2::start(pipe, link, dial).await?;
+        let (connection, seat) =
+            Http2::start(pipe, link, dial.spec.pool.pings.or(dial.is_in_mesh().then_some(MESH_PINGS))).await?;
         lock(&self.state).shared.push(connection);
         Ok(Connection::Shared(seat))
     }

@@ -188,7 +188,7 @@ impl Lease {
                         Ok((response, send)) if response.status().is_success() => {
                             let peer =
                                 introduction.and_then(|_| seat.link().acquaintance.read_baggage(response.headers()));
-                            let pipe = Carried { send, receive: response.into_body() }.into();
+                            let pipe = Carried { send, receive: response.into_body(), _hold: None }.into();
                             return Ok((pipe, seat.link().clone(), peer, Some(seat)));
                         }
                         Ok((response, _)) => return Err(failed(&response.status())),

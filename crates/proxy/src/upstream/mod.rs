@@ -2,6 +2,7 @@
 
 mod dial;
 mod hashing;
+mod hbone;
 mod health;
 mod http1;
 mod http2;
@@ -19,9 +20,11 @@ use std::{
 };
 
 pub(crate) use dial::Link;
+pub(crate) use hbone::{Far, Passage, Tunnels};
 pub(crate) use health::Outcome;
 use lateen_model::{
-    Address, Discovery, Endpoint, Endpoints, Families, Host, Text, UpstreamTls, native::Local, telemetry::Workload,
+    Address, Discovery, Endpoint, Endpoints, Families, Hbone, Host, Text, UpstreamTls, native::Local,
+    telemetry::Workload,
 };
 pub(crate) use lease::{Lease, Sending, Sent, Stream};
 use limits::Limits;
@@ -64,6 +67,7 @@ pub(crate) struct Member {
     pub(crate) place: Place,
     alternates: Vec<Place>,
     mutual_tls: bool,
+    hbone: Option<Hbone>,
     pub(crate) workload: Option<Arc<Workload>>,
     since: Instant,
     active: AtomicU32,
@@ -72,9 +76,11 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    fn new(place: Place, alternates: Vec<Place>, mutual_tls: bool, workload: Option<Arc<Workload>>) -> Arc<Self> {
+    fn new(place: Place, alternates: Vec<Place>, endpoint: Option<&Endpoint>) -> Arc<Self> {
         let (active, health, lanes) = Default::default();
-        Arc::new(Self { place, alternates, mutual_tls, workload, since: Instant::now(), active, health, lanes })
+        let (mutual_tls, hbone, workload) =
+            endpoint.map(|it| (it.mutual_tls, it.hbone.clone(), it.workload.clone())).unwrap_or_default();
+        Arc::new(Self { place, alternates, mutual_tls, hbone, workload, since: Instant::now(), active, health, lanes })
     }
 }
 
@@ -163,10 +169,13 @@ impl Upstream {
                 endpoint.alternates.iter().filter_map(|it| Place::new(it, endpoint.port)).collect();
             let known = before
                 .get(&key)
-                .filter(|known| known.alternates == alternates && known.workload == endpoint.workload)
+                .filter(|known| {
+                    known.alternates == alternates
+                        && known.workload == endpoint.workload
+                        && known.hbone == endpoint.hbone
+                })
                 .cloned();
-            let member =
-                known.unwrap_or_else(|| Member::new(key.0.clone(), alternates, key.1, endpoint.workload.clone()));
+            let member = known.unwrap_or_else(|| Member::new(key.0.clone(), alternates, Some(endpoint)));
             Some(state.members.entry(key).or_insert(member).clone())
         };
         Arc::new(Plan::new(&self.spec, &state.endpoints.clone().unwrap_or_default(), &state.local, member))
@@ -175,11 +184,7 @@ impl Upstream {
     pub(crate) async fn pick(self: Arc<Self>, wish: &Wish<'_>) -> Result<Lease, Trouble> {
         let direct = |place: Place| {
             let mut state = lock(&self.state);
-            state
-                .members
-                .entry((place.clone(), false))
-                .or_insert_with(|| Member::new(place, Vec::new(), false, None))
-                .clone()
+            state.members.entry((place.clone(), false)).or_insert_with(|| Member::new(place, Vec::new(), None)).clone()
         };
         let member = match &self.spec.discovery {
             Discovery::Registry => self.balance(wish),

@@ -27,7 +27,7 @@ struct Answer {
 
 impl Resolver {
     /// While the name cannot be resolved, its last addresses stay.
-    pub(super) async fn resolve(&self, host: &Host, families: Families, max_age: Duration) -> Vec<IpAddr> {
+    pub(crate) async fn resolve(&self, host: &Host, families: Families, max_age: Duration) -> Vec<IpAddr> {
         let answer = {
             let mut answers = lock(&self.0);
             if answers.len() >= MAX_NAMES {

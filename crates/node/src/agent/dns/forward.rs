@@ -1,24 +1,31 @@
 //! Asking the pod's name servers.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
+use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpStream, UdpSocket};
+use tokio::net::{TcpSocket, TcpStream, UdpSocket};
 use tokio::task::JoinSet;
 
+use super::Scope;
 use super::message::{self, Transport};
 use crate::agent::settings::Dns;
 
 const PORT: u16 = 53;
 
 /// The first useful response, or else the last that came. A truncated one makes the client ask again over TCP.
-pub(super) async fn forward(settings: &Dns, query: &[u8], transport: Transport) -> Option<Vec<u8>> {
+pub(super) async fn forward(scope: &dyn Scope, settings: &Dns, query: &[u8], transport: Transport) -> Option<Vec<u8>> {
     let servers = &settings.resolver.servers;
     let mut last = None;
     for batch in servers.chunks(if settings.asks_in_parallel { servers.len().max(1) } else { 1 }) {
-        let ask =
-            |ip: &IpAddr| tokio::time::timeout(settings.timeout, ask((*ip, PORT).into(), query.into(), transport));
+        let ask = |ip: &IpAddr| {
+            let (server, kind) =
+                ((*ip, PORT).into(), if transport == Transport::Tcp { Type::STREAM } else { Type::DGRAM });
+            // A socket for each query gives it a port that is hard to guess.
+            let socket = scope.socket(Domain::for_address(server), kind);
+            tokio::time::timeout(settings.timeout, ask(socket, server, query.into(), transport))
+        };
         let mut pending: JoinSet<_> = batch.iter().map(ask).collect();
         while let Some(outcome) = pending.join_next().await {
             match outcome {
@@ -31,15 +38,18 @@ pub(super) async fn forward(settings: &Dns, query: &[u8], transport: Transport) 
     last
 }
 
-async fn ask(server: SocketAddr, query: Vec<u8>, transport: Transport) -> io::Result<Vec<u8>> {
+async fn ask(
+    socket: io::Result<Socket>,
+    server: SocketAddr,
+    query: Vec<u8>,
+    transport: Transport,
+) -> io::Result<Vec<u8>> {
     if transport == Transport::Tcp {
-        let mut stream = TcpStream::connect(server).await?;
+        let mut stream = TcpSocket::from_std_stream(socket?.into()).connect(server).await?;
         write_framed(&mut stream, &query).await?;
         return read_framed(&mut stream).await;
     }
-    // A socket for each query gives it a port that is hard to guess.
-    let any: IpAddr = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).await?;
+    let socket = UdpSocket::from_std(socket?.into())?;
     socket.connect(server).await?;
     socket.send(&query).await?;
     let mut response = Vec::with_capacity(u16::MAX.into());

@@ -166,14 +166,14 @@ mod tests {
         ];
         assert_eq!(query.name, "db.x");
         assert_eq!(
-            query.answer(&Found { canonical: Some("db"), addresses: &addresses }, Transport::Udp),
+            query.answer(&Found { canonical: Some("db"), addresses: addresses.into() }, Transport::Udp),
             expected.concat()
         );
     }
 
     #[test]
     fn a_long_answer_is_cut_to_what_the_client_takes() {
-        let found = Found { canonical: None, addresses: &[IpAddr::from([10, 0, 0, 1]); 100] };
+        let found = Found { canonical: None, addresses: [IpAddr::from([10, 0, 0, 1]); 100].into() };
         let extended = [QUERY, b"\0\0\x29\x10\0\0\0\0\0\0\0"].concat();
         for (query, transport, count) in
             [(QUERY, Transport::Udp, 30), (QUERY, Transport::Tcp, 100), (&extended, Transport::Udp, 100)]

@@ -14,10 +14,10 @@ pub(crate) struct Names {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Found<'a> {
+pub(crate) struct Found<'a> {
     /// The name that was meant, if the resolver has added its search domain to it.
     pub(super) canonical: Option<&'a str>,
-    pub(super) addresses: &'a [IpAddr],
+    pub(super) addresses: Arc<[IpAddr]>,
 }
 
 impl Names {
@@ -44,17 +44,24 @@ impl Names {
         Self { addresses, search_suffix: search.map(|domain| format!(".{domain}")) }
     }
 
-    /// Answering the resolver's first guess saves it a query for each further search domain.
-    pub(super) fn find<'a>(&'a self, name: &'a str) -> Option<Found<'a>> {
-        let meant = self.search_suffix.as_ref().and_then(|suffix| name.strip_suffix(suffix));
-        let exact = |name: &str| self.addresses.get(name);
-        let wildcard = |name: &str| name.match_indices('.').find_map(|(dot, _)| exact(&format!("*{}", &name[dot..])));
-        let found = |canonical, addresses: Option<&'a Arc<[IpAddr]>>| Some(Found { canonical, addresses: addresses? });
-        found(None, exact(name))
-            .or_else(|| found(meant, exact(meant?)))
-            .or_else(|| found(meant, wildcard(meant?)))
-            .or_else(|| found(None, wildcard(name)))
+    pub(super) fn find<'n>(&self, name: &'n str) -> Option<Found<'n>> {
+        find(name, self.search_suffix.as_deref(), |name| self.addresses.get(name).cloned())
     }
+}
+
+/// Answering the resolver's first guess saves it a query for each further search domain.
+pub(crate) fn find<'n>(
+    name: &'n str,
+    search_suffix: Option<&str>,
+    exact: impl Fn(&str) -> Option<Arc<[IpAddr]>>,
+) -> Option<Found<'n>> {
+    let meant = search_suffix.and_then(|suffix| name.strip_suffix(suffix));
+    let wildcard = |name: &str| name.match_indices('.').find_map(|(dot, _)| exact(&format!("*{}", &name[dot..])));
+    let found = |canonical, addresses: Option<Arc<[IpAddr]>>| Some(Found { canonical, addresses: addresses? });
+    found(None, exact(name))
+        .or_else(|| found(meant, exact(meant?)))
+        .or_else(|| found(meant, wildcard(meant?)))
+        .or_else(|| found(None, wildcard(name)))
 }
 
 #[cfg(test)]
@@ -88,7 +95,7 @@ mod tests {
             ("x.y.example.com", None, 4),
             ("x.a.example.com.shop.svc.cluster.local", Some("x.a.example.com"), 5),
         ] {
-            let addresses = &[IpAddr::from([10, 0, 0, last_byte])];
+            let addresses = [IpAddr::from([10, 0, 0, last_byte])].into();
             assert_eq!(names.find(name), Some(Found { canonical, addresses }), "{name}");
         }
         for name in ["db", "far", "far.shop", "example.com", "unusable.test", "db.shop.svc.cluster.local", ""] {

@@ -12,7 +12,7 @@ use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
-use x509_parser::prelude::{FromDer, X509Certificate};
+use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
 use crate::agent::files;
 
@@ -56,6 +56,18 @@ impl Certificate {
 
     pub(crate) fn remaining(&self) -> Duration {
         self.expiry.saturating_sub(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
+    }
+
+    pub(crate) fn expiry_time(&self) -> jiff::Timestamp {
+        (SystemTime::UNIX_EPOCH + self.expiry).try_into().unwrap_or_default()
+    }
+
+    pub(crate) fn trust_domain(&self) -> Option<String> {
+        let (_, leaf) = X509Certificate::from_der(&self.chain[0]).ok()?;
+        leaf.subject_alternative_name().ok()??.value.general_names.iter().find_map(|name| match name {
+            GeneralName::URI(uri) => Some(uri.strip_prefix("spiffe://")?.split('/').next()?.into()),
+            _ => None,
+        })
     }
 
     /// Judged at the certificate's last moment, so that the answer does not depend on this machine's clock.

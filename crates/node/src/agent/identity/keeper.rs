@@ -125,7 +125,7 @@ impl Keeper<'_> {
     }
 }
 
-fn time_in_use(lifetime: Duration, grace: f64, jitter: f64) -> Duration {
+pub(crate) fn time_in_use(lifetime: Duration, grace: f64, jitter: f64) -> Duration {
     let grace = grace + jitter * (2.0 * fastrand::f64() - 1.0);
     lifetime.mul_f64((1.0 - grace).clamp(0.0, 1.0)).max(SHORTEST_USE)
 }

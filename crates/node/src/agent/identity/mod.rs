@@ -8,6 +8,6 @@ mod store;
 
 pub(super) use certificate::{CHAIN_FILE, Certificate, KEY_FILE, ROOTS_FILE, Roots, provider};
 pub(super) use export::export;
-pub(super) use keeper::keep;
-pub(super) use request::KeyKind;
+pub(super) use keeper::{keep, time_in_use};
+pub(super) use request::{Application, KeyKind};
 pub(super) use store::{Holder, Identity, Store};

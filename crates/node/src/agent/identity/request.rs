@@ -34,7 +34,7 @@ impl KeyKind {
 }
 
 /// A new key and the request to certify it. It is kept across retries, since an RSA key is slow to make.
-pub(super) struct Application {
+pub(crate) struct Application {
     key_pem: String,
     request: IstioCertificateRequest,
 }
@@ -42,9 +42,21 @@ pub(super) struct Application {
 impl Application {
     pub(super) async fn new(agent: &Agent) -> Result<Self> {
         let (wanted, pod) = (&agent.settings.certificates, &agent.settings.pod);
+        Self::named(agent, format!("spiffe://{}/ns/{}/sa/{}", wanted.trust_domain, pod.namespace, pod.account)).await
+    }
+
+    /// As a node proxy may ask, for the pods on its node.
+    pub(crate) async fn on_behalf_of(agent: &Agent, id: String) -> Result<Self> {
+        let metadata = prost_types::Struct { fields: [("ImpersonatedIdentity".into(), id.as_str().into())].into() };
+        let mut application = Self::named(agent, id).await?;
+        application.request.metadata = Some(metadata);
+        Ok(application)
+    }
+
+    async fn named(agent: &Agent, id: String) -> Result<Self> {
+        let wanted = &agent.settings.certificates;
         let kind = wanted.key;
         let key = tokio::task::spawn_blocking(move || kind.generate()).await??;
-        let id = format!("spiffe://{}/ns/{}/sa/{}", wanted.trust_domain, pod.namespace, pod.account);
         let mut params = CertificateParams::default();
         params.distinguished_name = DistinguishedName::new();
         params.subject_alt_names = vec![SanType::URI(id.try_into()?)];
@@ -57,7 +69,7 @@ impl Application {
     }
 
     /// The certificate, and the roots that came with it.
-    pub(super) async fn submit(&self, agent: &Agent) -> Result<(Certificate, Roots)> {
+    pub(crate) async fn submit(&self, agent: &Agent) -> Result<(Certificate, Roots)> {
         let sign = |channel: lateen_xds::grpc::Channel, headers| async move {
             channel.unary::<IstioCertificateResponse>(CREATE_CERTIFICATE, headers, &self.request).await
         };

@@ -1,5 +1,6 @@
 //! The admin port, which only the pod itself can reach.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -10,7 +11,7 @@ use lateen_proxy::{Certificates, tap::MAX_LISTENERS};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
-use super::Native;
+use super::{LogFilter, Native};
 use crate::agent::{Agent, status::Page};
 
 const HELP: &str = "\
@@ -23,27 +24,35 @@ GET  /tap                        a line of JSON for each request that ends, with
 ";
 
 pub(crate) fn answer(agent: &Agent, native: &Native, request: &Parts) -> (StatusCode, String) {
-    let target = request.uri.path_and_query().map_or("/", |target| target.as_str());
-    let parameter =
-        |name| query_parameter(target, name).map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
-    let outcome = match (&request.method, request.uri.path(), parameter("level")) {
-        (&Method::GET, "/" | "/help", _) => Ok(HELP.into()),
-        (&Method::GET, "/config_dump", _) => dump(agent, native, &parameter("name").unwrap_or_default()),
-        (&Method::GET, "/ready", _) => {
+    let outcome = match (&request.method, request.uri.path()) {
+        (&Method::GET, "/" | "/help") => Ok(HELP.into()),
+        (&Method::GET, "/config_dump") => dump(agent, native, &parameter(request, "name").unwrap_or_default()),
+        (&Method::GET, "/ready") => {
             native.proxy.check_ready().map(|()| "LIVE".into()).map_err(|it| (StatusCode::SERVICE_UNAVAILABLE, it))
         }
-        (&Method::GET | &Method::POST, "/logging", None) => Ok(native.log_filter.get()),
-        (&Method::POST, "/logging", Some(level)) => {
-            let changed = native.log_filter.set(&level).map(|()| native.log_filter.get());
-            changed.map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))
-        }
-        (_, "/" | "/help" | "/config_dump" | "/ready" | "/logging" | "/stats/prometheus" | "/tap", _) => {
+        (_, "/logging") => answer_logging(&*native.log_filter, request),
+        (_, "/" | "/help" | "/config_dump" | "/ready" | "/stats/prometheus" | "/tap") => {
             Err((StatusCode::METHOD_NOT_ALLOWED, HELP.into()))
         }
         _ => Err((StatusCode::NOT_FOUND, HELP.into())),
     };
     let (status, text) = outcome.map_or_else(|refusal| refusal, |text| (StatusCode::OK, text));
     (status, format!("{}\n", text.trim_end()))
+}
+
+fn parameter<'r>(request: &'r Parts, name: &str) -> Option<Cow<'r, str>> {
+    let written = query_parameter(request.uri.path_and_query()?.as_str(), name)?;
+    Some(percent_encoding::percent_decode_str(written).decode_utf8_lossy())
+}
+
+pub(crate) fn answer_logging(filter: &dyn LogFilter, request: &Parts) -> Result<String, (StatusCode, String)> {
+    match (&request.method, parameter(request, "level")) {
+        (&Method::GET | &Method::POST, None) => Ok(filter.get()),
+        (&Method::POST, Some(level)) => {
+            filter.set(&level).map(|()| filter.get()).map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))
+        }
+        _ => Err((StatusCode::METHOD_NOT_ALLOWED, "change the filter with POST".into())),
+    }
 }
 
 /// The response lasts until its reader leaves.

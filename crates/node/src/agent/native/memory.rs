@@ -2,15 +2,17 @@
 //!
 //! They stay in the kernel's cache, which may now reuse them. Any that is needed again is mapped again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use lateen_proxy::Proxy;
 use rustix::mm::{Advice, madvise};
+
+use crate::agent::Agent;
 
 const POLL: Duration = Duration::from_millis(250);
 
-pub(crate) async fn release_after_start(proxy: Proxy) {
-    while proxy.check_ready().is_err() {
+pub(crate) async fn release_after_start(agent: Arc<Agent>) {
+    while agent.check_own_proxy().is_err() {
         tokio::time::sleep(POLL).await;
     }
     tokio::time::sleep(POLL).await;

@@ -8,18 +8,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use lateen_model::Text;
+use lateen_model::{HBONE_PORT, Text};
 use lateen_proxy::{Identity, Options, Proxy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Handle;
 
-pub(super) use admin::{answer, tap};
+pub(super) use admin::{answer, answer_logging, tap};
 pub(super) use memory::release_after_start;
 
 use super::identity::Holder;
-use super::{Agent, Role, Settings};
+use super::{Agent, Role, Settings, settings};
 
-const HBONE_PORT: u16 = 15008;
 /// For logs, certificates, the control plane and probes.
 const SPARE_DESCRIPTORS: u64 = 256;
 const IDLE_POLL: Duration = Duration::from_millis(100);
@@ -48,17 +47,12 @@ pub(super) struct Native {
 impl Native {
     pub(super) fn new(settings: &Settings, host: Host) -> Option<Self> {
         let own = settings.native.as_ref()?;
-        let descriptors = getrlimit(Resource::Nofile).maximum;
-        // If this fails, accepting pauses at the lower limit.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors, maximum: descriptors });
-        // Each caller may need a connection to an upstream too.
-        let room = descriptors.map_or(u64::MAX, |limit| (limit.saturating_sub(SPARE_DESCRIPTORS) / 2).max(1));
         let options = Options {
             addresses: settings.pod.ips.clone(),
             hbone_port: (settings.role == Role::Sidecar).then_some(HBONE_PORT),
             system_roots: settings.system_roots.clone(),
             socket_mark: own.socket_mark,
-            max_connections: room.min(own.max_connections.get().into()) as usize,
+            max_connections: room_for_connections(own),
             unused_piece_lifetime: own.unused_lifetime,
             pod_name: settings.pod.name.as_str().into(),
             node_id: settings.node["id"].as_str().unwrap_or_default().into(),
@@ -84,6 +78,16 @@ impl Native {
             tokio::time::sleep(IDLE_POLL).await;
         }
     }
+}
+
+/// It first takes all the descriptors that it may have.
+pub(super) fn room_for_connections(settings: &settings::Native) -> usize {
+    let descriptors = getrlimit(Resource::Nofile).maximum;
+    // If this fails, accepting pauses at the lower limit.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors, maximum: descriptors });
+    // Each caller may need a connection to an upstream too.
+    let room = descriptors.map_or(u64::MAX, |limit| (limit.saturating_sub(SPARE_DESCRIPTORS) / 2).max(1));
+    room.min(settings.max_connections.get().into()) as usize
 }
 
 /// Gives the proxy each new certificate and trust bundle.

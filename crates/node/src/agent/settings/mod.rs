@@ -2,6 +2,7 @@
 
 mod environment;
 mod native;
+mod node_proxy;
 mod pod;
 mod proxy_config;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use lateen_handoff::{probes, scrape};
 use serde_json::Value;
 
 pub use environment::Environment;
+pub(super) use native::Native;
 pub use native::NativeFlags;
 pub(super) use pod::Pod;
 
@@ -50,6 +52,9 @@ pub enum Role {
     Sidecar,
     /// A gateway.
     Router,
+    Waypoint,
+    /// The proxy of all the ambient pods on a node.
+    Node,
 }
 
 /// What the command line adds to the environment.
@@ -82,6 +87,7 @@ pub struct Settings {
     pub(super) certificates: Certificates,
     pub(super) envoy: Envoy,
     pub(super) native: Option<native::Native>,
+    pub(super) node_proxy: Option<node_proxy::NodeProxy>,
     pub(super) dns: Option<Dns>,
     pub(super) probes: probes::Probes,
     /// Where the application serves its metrics.
@@ -139,7 +145,11 @@ impl Settings {
             proxy.config_path = "./etc/istio/proxy".into();
         }
         let native = flags.native.as_ref().map(|native| native.apply(&mut environment, &mut proxy)).transpose()?;
+        let node_proxy =
+            (flags.role == Role::Node).then(|| node_proxy::NodeProxy::read(&mut environment, &pod)).transpose()?;
         let environment = &environment;
+        let serves_dns =
+            environment.switch("ISTIO_META_DNS_CAPTURE")? || environment.switch("ISTIO_META_ENABLE_DNS_SERVER")?;
         let ignored = WITHOUT_EFFECT.into_iter().filter(|name| environment.get(name).is_some());
         let warnings = proxy_config::warnings(&fields).chain(ignored.map(|name| format!("{name} has no effect")));
 
@@ -171,7 +181,7 @@ impl Settings {
             token_file: environment.text("LATEEN_TOKEN_FILE", "./var/run/secrets/tokens/istio-token").into(),
             system_roots: system_roots(environment),
             sds_socket: environment.path("LATEEN_SDS_SOCKET").unwrap_or_else(default_socket),
-            dns: Dns::read(environment, &pod)?,
+            dns: (serves_dns && node_proxy.is_none()).then(|| Dns::read(environment, &pod)).transpose()?,
             probes: probes.with_context(|| format!("cannot use {}", probes::VARIABLE))?,
             scrape_targets: scrape_targets(environment, &proxy)
                 .with_context(|| format!("cannot use {}", scrape::VARIABLE))?,
@@ -182,6 +192,7 @@ impl Settings {
             certificates,
             envoy,
             native,
+            node_proxy,
             proxyless_bootstrap,
         })
     }
@@ -240,10 +251,7 @@ impl Envoy {
 }
 
 impl Dns {
-    fn read(environment: &Environment, pod: &Pod) -> Result<Option<Self>> {
-        if !environment.switch("ISTIO_META_DNS_CAPTURE")? && !environment.switch("ISTIO_META_ENABLE_DNS_SERVER")? {
-            return Ok(None);
-        }
+    fn read(environment: &Environment, pod: &Pod) -> Result<Self> {
         let loopbacks = |port| {
             let mut both = vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
             both.sort_by_key(|address: &SocketAddr| address.ip() != pod.loopback());
@@ -255,12 +263,12 @@ impl Dns {
         };
         let addresses = environment.read("DNS_PROXY_ADDR", "an IP address or localhost, with a port", parse)?;
         let resolv_conf = environment.text("LATEEN_RESOLV_CONF", "/etc/resolv.conf");
-        Ok(Some(Self {
+        Ok(Self {
             addresses: addresses.unwrap_or_else(|| loopbacks(15053)),
             resolver: ResolvConf::parse(&files::read(resolv_conf.as_ref())?),
             timeout: environment.duration("DNS_FORWARD_TIMEOUT", Duration::from_secs(5))?,
             asks_in_parallel: environment.switch("DNS_FORWARD_PARALLEL")?,
-        }))
+        })
     }
 }
 

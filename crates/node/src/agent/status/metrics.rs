@@ -14,7 +14,6 @@ use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, Uri, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use lateen_handoff::scrape::{MERGED_PATH, Target};
-use lateen_proxy::Proxy;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
@@ -72,7 +71,7 @@ pub(super) async fn merged(agent: Arc<Agent>, request: &Parts) -> Response<Page>
     let end = if open_metrics.is_some() { "# EOF\n" } else { "" };
     let mut response = Page::written(TEXT_TYPE, |sender| async move {
         if let Some(native) = &agent.native {
-            pass_on_native(&native.proxy, &sender).await;
+            pass_on_native(native.proxy.metrics(), &sender).await;
         }
         for (_, source, opened) in calls {
             let passed = async { pass_on(opened?, &sender, bodies_due).await }.await;
@@ -87,13 +86,12 @@ pub(super) async fn merged(agent: Arc<Agent>, request: &Parts) -> Response<Page>
 }
 
 /// The native proxy's, and no others.
-pub(super) fn alone(proxy: &Proxy) -> Response<Page> {
-    let proxy = proxy.clone();
-    Page::written(TEXT_TYPE, |sender| async move { pass_on_native(&proxy, &sender).await })
+pub(crate) fn alone(metrics: impl Iterator<Item = String> + Send + 'static) -> Response<Page> {
+    Page::written(TEXT_TYPE, |sender| async move { pass_on_native(metrics, &sender).await })
 }
 
-async fn pass_on_native(proxy: &Proxy, page: &mpsc::Sender<Bytes>) {
-    for lines in proxy.metrics() {
+async fn pass_on_native(metrics: impl Iterator<Item = String>, page: &mpsc::Sender<Bytes>) {
+    for lines in metrics {
         if page.send(lines.into()).await.is_err() {
             return;
         }

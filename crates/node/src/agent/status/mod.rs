@@ -22,11 +22,11 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 pub(super) use client::call_within_pod;
-pub(super) use metrics::Counts as ScrapeCounts;
+pub(super) use metrics::{Counts as ScrapeCounts, alone as metrics_page};
 pub(super) use page::Page;
 pub(super) use probes::parse as parse_probes;
 
-use super::{Agent, envoy, native, serve};
+use super::{Agent, ambient, envoy, native, serve};
 
 pub(super) const READY_PATH: &str = "/healthz/ready";
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -57,7 +57,9 @@ pub(super) fn start(agent: &Arc<Agent>, services: &mut JoinSet<()>) -> Result<()
     // Envoy has the readiness port if it runs, and passes its requests here.
     let readiness = (!settings.envoy.is_enabled).then_some((settings.envoy.status_port, Scope::Readiness));
     let own = [(settings.proxy.proxy_admin_port, Scope::Admin), (settings.envoy.prometheus_port, Scope::Metrics)];
-    let own = own.into_iter().filter(|_| agent.native.is_some());
+    let own = own
+        .into_iter()
+        .filter(|(_, scope)| agent.native.is_some() || agent.ambient.is_some() && *scope == Scope::Admin);
     let ports = [(settings.proxy.status_port, Scope::Everything)].into_iter().chain(readiness).chain(own);
     for (port, scope) in ports.filter(|(port, _)| *port != 0) {
         let bind = |ip: IpAddr| serve::bind_tcp(SocketAddr::new(ip, port));
@@ -101,9 +103,15 @@ async fn page(
     scope: Scope,
 ) -> Option<Result<Response<Page>, (StatusCode, String)>> {
     let is_admin = scope == Scope::Admin && is_in_pod(client) && request.method == Method::GET;
+    if let Some(ambient) = &agent.ambient {
+        let is_metrics = scope == Scope::Everything && ["/metrics", MERGED_PATH].contains(&request.uri.path());
+        return is_metrics.then(|| Ok(ambient::metrics(ambient)));
+    }
     match (request.uri.path(), &agent.native) {
         (MERGED_PATH, _) if scope == Scope::Everything => Some(Ok(metrics::merged(agent.clone(), request).await)),
-        (MERGED_PATH, Some(native)) if is_admin || scope == Scope::Metrics => Some(Ok(metrics::alone(&native.proxy))),
+        (MERGED_PATH, Some(native)) if is_admin || scope == Scope::Metrics => {
+            Some(Ok(metrics::alone(native.proxy.metrics())))
+        }
         ("/tap", Some(native)) if is_admin => Some(native::tap(native)),
         _ => None,
     }
@@ -111,8 +119,11 @@ async fn page(
 
 async fn answer(agent: &Agent, request: &Parts, client: IpAddr, scope: Scope) -> (StatusCode, String) {
     let empty = |status| (status, String::new());
-    if let (Scope::Admin, Some(native)) = (scope, &agent.native) {
-        return if is_in_pod(client) { native::answer(agent, native, request) } else { empty(StatusCode::FORBIDDEN) };
+    match (scope, &agent.native, &agent.ambient) {
+        (Scope::Admin, ..) if !is_in_pod(client) => return empty(StatusCode::FORBIDDEN),
+        (Scope::Admin, Some(native), _) => return native::answer(agent, native, request),
+        (Scope::Admin, _, Some(ambient)) => return ambient::answer(ambient, request),
+        _ => {}
     }
     let verdict =
         |outcome: Result<StatusCode>, failure| outcome.map_or_else(|error| (failure, format!("{error:#}\n")), empty);
@@ -154,11 +165,8 @@ async fn check_ready(agent: &Agent) -> Result<()> {
     ensure!(!identity.certificate.remaining().is_zero(), "the workload's certificate has expired");
     ensure!(settings.certificates.output.is_none() || agent.store.is_exported(), "the certificate is not written yet");
     ensure!(settings.dns.is_none() || agent.names.borrow().is_some(), "the DNS proxy has no names yet");
-    match &agent.native {
-        Some(native) => native.proxy.check_ready().map_err(anyhow::Error::msg),
-        None if settings.envoy.is_enabled => envoy::check_ready(settings).await,
-        None => Ok(()),
-    }
+    agent.check_own_proxy().map_err(anyhow::Error::msg)?;
+    if settings.envoy.is_enabled { envoy::check_ready(settings).await } else { Ok(()) }
 }
 
 async fn drain(agent: &Agent) -> Result<()> {

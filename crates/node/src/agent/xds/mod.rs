@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 
 use super::backoff::Backoff;
 use super::serve::{self, Stream};
-use super::{Agent, control_plane, node};
+use super::{Agent, ambient, control_plane, node};
 use subscriptions::Subscriptions;
 
 const MAX_RESPONSE_BYTES: usize = 1 << 30;
@@ -55,7 +55,7 @@ async fn relay_stream(agent: &Agent, proxy: &mut Stream) -> Result<(), Status> {
 /// The native proxy has no stream to share, and a gRPC application opens any number, or none.
 pub(super) async fn subscribe_alone(agent: Arc<Agent>) {
     let kinds = subscriptions::wanted(&agent.settings);
-    if kinds.is_empty() && agent.native.is_none() {
+    if kinds.is_empty() && agent.native.is_none() && agent.ambient.is_none() {
         return std::future::pending().await;
     }
     let mut backoff = Backoff::default();
@@ -75,6 +75,13 @@ pub(super) async fn subscribe_alone(agent: Arc<Agent>) {
 async fn own_stream(agent: &Agent, kinds: &[ResourceType]) -> Result<(), Status> {
     let (node, (outbox, queued)) = (node::to_wire(&agent.settings.node), mpsc::channel(1));
     let own = Subscriptions::new(agent, Variant::Delta, kinds, outbox.clone());
+    if let Some(ambient) = &agent.ambient {
+        let [first, second] = ambient::subscriptions(ambient, node);
+        let call = open(agent, Variant::Delta, first).await?;
+        // The queue is empty, and has room for one.
+        let _ = outbox.try_send(second);
+        return exchange(call, queued, &own, kinds, None).await;
+    }
     let Some(native) = &agent.native else {
         let Some((first, others)) = kinds.split_first() else { return Ok(()) };
         let first = wire::subscription(Variant::Delta, *first, Some(node));

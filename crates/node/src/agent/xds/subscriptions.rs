@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 use super::wire::{self, Singleton};
 use crate::agent::dns::Names;
 use crate::agent::identity::Roots;
-use crate::agent::{Agent, Settings};
+use crate::agent::{Agent, Settings, ambient};
 
 pub(super) fn wanted(settings: &Settings) -> Vec<ResourceType> {
     // Roots from a server that has proven nothing would let anyone on the path into the mesh.
@@ -50,6 +50,10 @@ impl<'a> Subscriptions<'a> {
         let kind = wire::kind_of(response)?;
         if let (Some(ResourceType::Model), Some(native)) = (kind, &self.agent.native) {
             self.send(super::model::take(native, response)?).await;
+            return Ok(true);
+        }
+        if let (Some(ResourceType::Address | ResourceType::Authorization), Some(own)) = (kind, &self.agent.ambient) {
+            self.send(ambient::take(own, response)?).await;
             return Ok(true);
         }
         let Some(kind) = kind.filter(|kind| self.kinds.contains(kind)) else { return Ok(false) };

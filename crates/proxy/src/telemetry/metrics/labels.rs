@@ -168,7 +168,7 @@ impl<'a> Facts<'a> {
 }
 
 /// As they stand between a sample's braces. No value can end itself or the line.
-pub(super) fn spell<'a>(labels: impl Iterator<Item = (&'a str, Text)>) -> String {
+pub(crate) fn spell<'a>(labels: impl Iterator<Item = (&'a str, Text)>) -> String {
     let escaped = |value: &str| value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     labels.map(|(name, value)| format!("{name}=\"{}\"", escaped(&value))).collect::<Vec<_>>().join(",")
 }

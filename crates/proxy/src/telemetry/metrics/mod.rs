@@ -18,6 +18,7 @@ use std::{
     },
 };
 
+pub(crate) use labels::spell as spell_labels;
 use labels::{Facts, MAX_VALUE_BYTES, Subject};
 use lateen_cel::{Program, Value};
 use lateen_model::{

@@ -5,23 +5,29 @@ use std::{fmt::Write, sync::Arc};
 use lateen_model::telemetry::Metric;
 
 use super::{
+    Registry,
     labels::spell,
     row::{BOUNDS, Row, histogram, scale},
 };
 use crate::Shared;
 
-impl Shared {
+impl Registry {
     /// Each item is some whole lines.
-    pub(crate) fn metrics(&self) -> impl Iterator<Item = String> + Send + use<> {
-        let rows: Arc<[_]> = self.telemetry.registry.rows().into();
-        let own = self.own_metrics(rows.len());
-        let families = Metric::ALL.into_iter().flat_map(move |metric| {
+    pub(crate) fn page(&self) -> impl Iterator<Item = String> + Send + use<> {
+        let rows: Arc<[_]> = self.rows().into();
+        Metric::ALL.into_iter().flat_map(move |metric| {
             let (rows, kind) = (rows.clone(), if histogram(metric).is_some() { "histogram" } else { "counter" });
             let mut series = (0..rows.len()).filter_map(move |at| samples(metric, &rows[at])).peekable();
             let title = series.peek().map(|_| format!("# TYPE istio_{} {kind}\n", metric.name()));
             title.into_iter().chain(series)
-        });
-        families.chain([own])
+        })
+    }
+}
+
+impl Shared {
+    pub(crate) fn metrics(&self) -> impl Iterator<Item = String> + Send + use<> {
+        let registry = &self.telemetry.registry;
+        registry.page().chain([self.own_metrics(registry.rows().len())])
     }
 
     fn own_metrics(&self, rows: usize) -> String {

@@ -6,9 +6,10 @@ use std::{
     time::Duration,
 };
 
+use lateen_model::telemetry::Metric;
 use tokio::time::Instant;
 
-use super::Row;
+use super::{Counter, Row};
 use crate::lock;
 
 /// By their labels, each with when a sweep last saw it in use.
@@ -40,6 +41,16 @@ impl Registry {
         entry(&mut lock(&self.rows), format!("reporter=\"{reporter}\",overflow=\"true\""))
     }
 
+    pub(crate) fn counters<const N: usize>(
+        &self,
+        labels: String,
+        reporter: &str,
+        metrics: [Metric; N],
+    ) -> [Counter; N] {
+        let row = self.row(labels).unwrap_or_else(|| self.overflow(reporter));
+        metrics.map(|metric| Counter(row.clone(), metric))
+    }
+
     pub(super) fn rows(&self) -> Vec<Arc<Row>> {
         lock(&self.rows).values().map(|(row, _)| row.clone()).collect()
     }
@@ -61,8 +72,6 @@ fn entry(rows: &mut Rows, labels: String) -> Arc<Row> {
 
 #[cfg(test)]
 mod tests {
-    use lateen_model::telemetry::Metric;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]

@@ -42,6 +42,10 @@ fn field(text: &str) -> Text {
     super::shortened(text, MAX_FIELD_BYTES).into()
 }
 
+pub(crate) fn baggage_header(own: &Peer) -> Option<(HeaderName, HeaderValue)> {
+    Some((BAGGAGE, baggage::write(own).try_into().ok()?))
+}
+
 /// This proxy's description, in each of its forms.
 #[derive(Default)]
 pub(crate) struct Introduction {
@@ -60,7 +64,7 @@ impl Introduction {
                 header(METADATA, BASE64.encode(document.encode_to_vec())),
                 header(METADATA_ID, options.node_id.to_string()),
             ],
-            baggage: [header(BAGGAGE, baggage::write(&own))],
+            baggage: [baggage_header(&own)],
             preamble: preamble::write(document, &options.node_id),
         }
     }
