@@ -9,6 +9,7 @@ pub mod config;
 pub mod describe;
 pub mod dump;
 pub mod levels;
+pub mod node;
 pub mod pods;
 pub mod report;
 pub mod site;

@@ -35,6 +35,7 @@ pub struct PodFacts {
     /// Its Deployment or other topmost controller, or empty.
     pub workload: String,
     pub account: String,
+    pub node: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     /// It has started, and is not being deleted.
@@ -58,6 +59,7 @@ impl From<Pod> for PodFacts {
             is_running: phase.as_deref() == Some("Running") && metadata.deletion_timestamp.is_none(),
             has_proxy: containers.any(|container| container.name == "istio-proxy"),
             account: spec.service_account_name.unwrap_or("default".into()),
+            node: spec.node_name.unwrap_or_default(),
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),

@@ -3,6 +3,7 @@
 mod admin;
 mod config;
 mod describe;
+mod node;
 mod place;
 mod report;
 mod status;
@@ -48,6 +49,9 @@ pub(crate) enum Command {
     Tap(tap::Args),
     /// Show the live rate, errors and latency between services
     Top(top::Args),
+    /// Show what a node proxy holds: workloads, services, policies and certificates
+    #[command(visible_alias = "zc")]
+    ZtunnelConfig(node::Args),
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
@@ -62,6 +66,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Dashboard { address, control } => block_on(dashboard(address, &control)),
         Command::Tap(args) => tap::run(&args),
         Command::Top(args) => block_on(top::run(&args)),
+        Command::ZtunnelConfig(args) => block_on(node::run(args)),
     };
     // An error may quote a server.
     outcome.map_err(|error| anyhow!("{}", inert_lines(&format!("{error:#}")).trim_end()))

@@ -125,6 +125,10 @@ impl Admin<'_> {
         Dump::read(&self.call(Method::GET, target).await?).with_context(|| format!("cannot use {}'s dump", self.pod))
     }
 
+    pub async fn raw_dump(&self) -> Result<Bytes> {
+        self.call(Method::GET, "/config_dump").await
+    }
+
     pub async fn dump(&self) -> Result<Dump> {
         self.read("/config_dump").await
     }
