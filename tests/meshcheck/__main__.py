@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+import ambient
 import network
 from lab import Lab
 from planes import CRDS
@@ -24,7 +25,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("patterns", nargs="*", default=["*"], help="scenarios to run, as in 'routing/*'")
     parser.add_argument("--control", default="lateen", help="the lateen binary, or one named istiod")
     parser.add_argument("--source", choices=["files", "kubernetes"], default="files")
-    parser.add_argument("--proxy", choices=["envoy", "native", "mixed"], default="envoy")
+    parser.add_argument("--proxy", choices=["envoy", "native", "mixed", "ambient"], default="envoy")
     parser.add_argument("--xds", choices=["delta", "sotw"], default="delta")
     parser.add_argument("--scenarios", type=Path, default=HERE / "scenarios")
     parser.add_argument("--crds", type=Path, default=CRDS)
@@ -39,7 +40,8 @@ def scenarios(options: argparse.Namespace) -> Iterator[tuple[str, Json]]:
         for name, scenario in yaml.safe_load(file.read_text()).items():
             title = f"{file.stem}/{name}"
             wanted = any(fnmatch.fnmatch(title, pattern) for pattern in options.patterns)
-            if wanted and (options.proxy == "envoy" or not scenario.get("envoy_only")):
+            fits = "needs_sidecars" not in scenario if options.proxy == "ambient" else file.stem != "ambient"
+            if wanted and fits and (options.proxy == "envoy" or not scenario.get("envoy_only")):
                 yield title, scenario
 
 
@@ -50,6 +52,8 @@ def main() -> int:
         if not any(fnmatch.fnmatch(title, pattern) for title, _ in chosen):
             sys.exit(f"no scenario matches {pattern}")
     network.isolate()
+    if options.proxy == "ambient":
+        ambient.adopt()
     scratch = Path(tempfile.mkdtemp(prefix="meshcheck-"))
     lab, failed = Lab(options, scratch), 0
     lab.predictor = Predictor(lab.binary, scratch) if options.explain else None

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import network
+import node_footprint
 import scale
 import world
 from pki import Pki
@@ -164,12 +165,13 @@ def main() -> None:
     parser.add_argument("--services", type=int, default=10_000)
     parser.add_argument("--routes", type=int, default=5000)
     parser.add_argument("--connections", type=int, default=10_000)
+    parser.add_argument("--workloads", type=int, default=50_000)
     parser.add_argument("only", nargs="*", help="the starts of the measurements' names")
     options = parser.parse_args()
     network.isolate()
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
-    world.replace([CLIENT, SERVER, EDGE], {})
+    world.replace([CLIENT, SERVER, EDGE, node_footprint.PROXY], {})
     world.OUTSIDE_NAMES.clear()
     with tempfile.TemporaryDirectory(prefix="meshcheck-") as folder:
         scratch = Path(folder)
@@ -192,6 +194,8 @@ def main() -> None:
             report(f"gateway, {hosts} hosts", partial(gateway, options.routes, hosts), routing, options.routes, hosts)
         for kind in ["http1", "http2", "tcp", "mesh_tls"]:
             report(f"idle, {kind}", list, idle, options.connections, kind)
+        if "node".startswith(tuple(options.only) or ""):
+            print(json.dumps({"name": "node"} | node_footprint.measure(options.control, scratch, pki, options.workloads)))
 
 
 if __name__ == "__main__":

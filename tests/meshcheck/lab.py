@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import ambient
 import network
 import world
 from apps import Apps
@@ -27,13 +28,19 @@ class Lab:
         self.prober = Prober(Apps(self.pki), self.pki, scratch)
         self.source = Folder(scratch) if options.source == "files" else Kubernetes(scratch, self.pki, options.crds)
         self.source.set(world.objects({}, self.pki))
-        self.control = ControlPlane(self.binary, self.source, self.pki, scratch)
+        self.is_ambient = options.proxy == "ambient"
+        if self.is_ambient:
+            ambient.capture()
+            ambient.serve_agents(scratch)
+        self.control = ControlPlane(self.binary, self.source, self.pki, scratch, ambient.CONTROL_FLAGS * self.is_ambient)
         self.predictor: Predictor | None = None
         self.observations: list[Observation] = []  # of the last round of checks
 
     def proxy(self, host: world.Host, family: str) -> Proxy:
         mixed_native = self.options.proxy == "mixed" and host.name in ("web", "api-v2", "edge")
-        if self.options.proxy == "native" or mixed_native:
+        if host.role == "node":
+            return ambient.node_proxy(host, self.scratch, self.pki, self.binary)
+        if self.options.proxy == "native" or mixed_native or self.is_ambient:
             return Native(host, self.scratch, self.pki, self.binary, family)
         return Envoy(host, self.scratch, self.pki, self.options.xds, family)
 
@@ -50,7 +57,7 @@ class Lab:
                 self.enter(stage, family)
                 if not proxies:
                     time.sleep(0.5)
-                    proxies = [self.proxy(host, family) for host in world.HOSTS.values() if host.role]
+                    proxies = [self.proxy(host, family) for host in world.HOSTS.values() if host.role not in (None, "ambient")]
                     for proxy in proxies:
                         wait_for(f"{proxy.host.name}'s proxy", proxy.ready, 20 + self.options.patience)
                 faults = self.settle(stage["checks"])
@@ -75,7 +82,8 @@ class Lab:
         running = self.control.process.poll() is None
         if stage.get("control") == "down":
             self.control.stop()
-        self.source.set(world.objects({} if self.options.without_config else stage, self.pki, family), stage.get("gap", 0))
+        items = world.objects({} if self.options.without_config else stage, self.pki, family)
+        self.source.set(ambient.objects(items) if self.is_ambient else items, stage.get("gap", 0))
         if not running and stage.get("control") != "down":
             if self.control.process.returncode != -9:
                 raise SystemExit(f"the control plane ended by itself: see {self.control.log}")

@@ -120,7 +120,9 @@ class Proxy(ABC):
 
 
 class Native(Proxy):
-    def __init__(self, host: Host, scratch: Path, pki: Pki, binary: Path, family: str) -> None:
+    def __init__(
+        self, host: Host, scratch: Path, pki: Pki, binary: Path, family: str, more: dict[str, str] | None = None
+    ) -> None:
         command = [binary, "proxy", "--role", host.role, "--control", "https://istiod.istio-system.svc:15012"]
         environment = {
             "POD_NAME": host.name,
@@ -129,7 +131,7 @@ class Native(Proxy):
             "SERVICE_ACCOUNT": host.account,
             "SSL_CERT_FILE": str(pki.folder / "public/ca.pem"),
         }
-        super().__init__(host, scratch, [*command, "--certs", pki.folder / host.name], environment)
+        super().__init__(host, scratch, [*command, "--certs", pki.folder / host.name], environment | (more or {}))
 
     def ready(self) -> bool:
         return self.get(15021, "/healthz/ready")[0] == 200

@@ -36,7 +36,7 @@ class Host:
     namespace: str | None = None  # None: outside the cluster
     account: str = "default"
     labels: dict[str, str] = field(default_factory=dict)
-    role: str | None = None  # "sidecar", "gateway", or no proxy
+    role: str | None = None  # its proxy's, "ambient" if that is the node's, or none
     zone: str = "a"
     ports: dict[int, str] = field(default_factory=dict)  # port -> what the application speaks
 

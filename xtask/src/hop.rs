@@ -9,7 +9,7 @@ use crate::{setup, test};
 
 pub(crate) const SCRIPT: &str = "tests/hop-bench";
 pub(crate) const ROUNDS: usize = 5;
-const PEERS: [&str; 5] = ["envoy", "haproxy", "lateen", "haproxy_tcp", "lateen_tcp"];
+const PEERS: [&str; 6] = ["envoy", "haproxy", "lateen", "haproxy_tcp", "lateen_tcp", "node_tcp"];
 /// What stands before each figure in the script's output.
 const LABELS: [&str; 6] = ["p50(1 conn)", "req/s(64)", "proxy cpu us/req", "rss MB", "conns/s", "bulk Gbit/s"];
 
