@@ -10,7 +10,7 @@ use crate::{
 /// A node whose place is taken stays valid but is not found.
 pub(crate) struct Variants<S> {
     /// The result that asked nothing.
-    universal: Option<NodeId>,
+    pub(crate) universal: Option<NodeId>,
     unshelved: Shelf<S>,
     shelves: Option<Box<Shelves<S>>>,
 }

@@ -35,6 +35,7 @@ impl Collection for Customers {
 struct IsMember;
 impl Question<Customer> for IsMember {
     type Answer = bool;
+    const SHELVES: bool = true;
     fn answer(&self, customer: &Customer) -> bool {
         customer.member
     }
