@@ -30,6 +30,7 @@ class Lab:
         self.source.set(world.objects({}, self.pki))
         self.is_ambient = options.proxy == "ambient"
         if self.is_ambient:
+            self.prober.names_peers = False
             ambient.capture()
             ambient.serve_agents(scratch)
         self.control = ControlPlane(self.binary, self.source, self.pki, scratch, ambient.CONTROL_FLAGS * self.is_ambient)

@@ -72,6 +72,7 @@ class Prober:
     def __init__(self, apps: Apps, pki: Pki, scratch: Path) -> None:
         self.apps, self.pki, self.scratch = apps, pki, Path(scratch)
         self.family = "ipv4"  # the running scenario's
+        self.names_peers = True  # only sidecars tell an application who calls
 
     def faults(self, check: Json, observations: list[Observation] | None = None) -> Iterator[str]:
         if unknown := check.keys() - SENDING - EXPECTING:
@@ -120,7 +121,7 @@ class Prober:
             yield f"body {result['body']!r}"
         request = seen[-1] if seen else {}
         peers = re.findall(r"URI=spiffe://cluster.local/ns/([^/]+)/sa/([\w-]+)", request.get("x-forwarded-client-cert", ""))
-        if "peer" in check and check["peer"] != ("/".join(peers[-1]) if peers else None):
+        if "peer" in check and self.names_peers and check["peer"] != ("/".join(peers[-1]) if peers else None):
             yield f"peer {peers}"
         for key, found in {"saw": request, "reply": result.get("reply", {})}.items():
             for name, expected in check.get(key, {}).items():

@@ -20,8 +20,16 @@ const DELTA_SUITES: &[&str] = &[
     "extension/access-log",
     "extension/trace-context",
 ];
-const RUNS: [[&str; 2]; 5] =
-    [["--xds", "delta"], ["--proxy", "mixed"], ["--xds", "sotw"], ["--proxy", "native"], ["--source", "kubernetes"]];
+/// `ambient` has the security scenarios, as they are written for node proxies and a waypoint.
+const AMBIENT_SUITES: &[&str] = &["ambient/*", "basics/*", "routing/*", "balancing/*"];
+const RUNS: [[&str; 2]; 6] = [
+    ["--xds", "delta"],
+    ["--proxy", "mixed"],
+    ["--xds", "sotw"],
+    ["--proxy", "native"],
+    ["--source", "kubernetes"],
+    ["--proxy", "ambient"],
+];
 
 pub(crate) const MESHCHECK: &str = "tests/meshcheck";
 pub(crate) const SCALE: &str = "tests/meshcheck/scale.py";
@@ -68,8 +76,9 @@ pub(crate) fn against_release(script: &str) -> Command {
 
 fn run_suites([flag, variant]: &[&str; 2]) -> Result<()> {
     let mut meshcheck = against_release(MESHCHECK);
-    meshcheck.args([flag, variant]).args(SUITES).stdout(Stdio::piped());
-    if !["sotw", "kubernetes"].contains(variant) {
+    let suites = if *variant == "ambient" { AMBIENT_SUITES } else { SUITES };
+    meshcheck.args([flag, variant]).args(suites).stdout(Stdio::piped());
+    if !["sotw", "kubernetes", "ambient"].contains(variant) {
         meshcheck.args(DELTA_SUITES);
     }
     if *variant == "delta" {

@@ -73,7 +73,7 @@ policies-at-the-waypoint:
     - {from: web, to: "http://api/", headers: {x-role: admin}, status: 403}
     - {from: web, to: "tcp://api:9000"}
     - {from: batch, to: "tcp://api.shop:9000", fails: true}
-    - {from: batch, to: "http://web.shop/"}
+    - {from: batch, to: "http://web.shop/", headers: {x-forwarded-client-cert: forged}, saw: {x-forwarded-client-cert: null, x-forwarded-proto: http}}
 tokens-at-the-waypoint:
   config:
     RequestAuthentication shop/api:

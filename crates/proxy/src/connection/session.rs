@@ -69,6 +69,8 @@ pub(crate) struct Session {
     pub(crate) is_http: bool,
     /// Its upstream is dialled from the caller's address.
     pub(crate) is_transparent: bool,
+    /// Its TLS is a tunnel's, of which the application that calls knows nothing.
+    pub(crate) is_at_waypoint: bool,
     acquaintance: Acquaintance,
     state: Mutex<State>,
 }
@@ -98,6 +100,7 @@ impl Session {
             is_http: entry.http().is_some(),
             is_transparent: listener.binding == Binding::Capture { transparent: true }
                 && listener.direction == Direction::Inbound,
+            is_at_waypoint: listener.binding == Binding::Virtual && secured.is_some(),
             state: Mutex::new(State { admission, checked: None, entry, standing }),
             acquaintance: Acquaintance::default(),
             shared,

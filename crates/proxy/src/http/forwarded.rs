@@ -44,7 +44,7 @@ pub(super) fn describe_caller(
         headers::set(fields, headers::EXTERNAL_ADDRESS, remote.ip().to_string());
     }
     if hops == 0 || !has_scheme {
-        let scheme = if session.secured.is_some() { "https" } else { "http" };
+        let scheme = if session.secured.is_some() && !session.is_at_waypoint { "https" } else { "http" };
         fields.insert(headers::FORWARDED_PROTO, HeaderValue::from_static(scheme));
     }
     if settings.forwarded_port && (hops == 0 || !fields.contains_key(headers::FORWARDED_PORT)) {
