@@ -18,8 +18,11 @@ use crate::agent::identity::{Application, Certificate, Identity, time_in_use};
 /// The CA refuses until it has heard of a new pod, whose connections are waiting.
 const FIRST_PAUSES: Duration = Duration::from_secs(1);
 
+/// A namespace, and an account in it.
+type Name = (Text, Text);
+
 #[derive(Default)]
-pub(super) struct Accounts(Mutex<BTreeMap<(Text, Text), Weak<Account>>>);
+pub(super) struct Accounts(Mutex<BTreeMap<Name, Weak<Account>>>);
 
 pub(super) struct Account {
     pub(super) credentials: Credentials,
@@ -46,8 +49,7 @@ impl Accounts {
         })
     }
 
-    /// By namespace and account.
-    pub(super) fn certificates(&self) -> Vec<((Text, Text), Option<Arc<Certificate>>)> {
+    pub(super) fn certificates(&self) -> Vec<(Name, Option<Arc<Certificate>>)> {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.iter()
             .filter_map(|(key, account)| Some((key.clone(), account.upgrade()?.certificate.borrow().clone())))
