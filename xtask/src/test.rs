@@ -81,7 +81,7 @@ fn run_suites([flag, variant]: &[&str; 2]) -> Result<()> {
     if !["sotw", "kubernetes", "ambient"].contains(variant) {
         meshcheck.args(DELTA_SUITES);
     }
-    if *variant == "delta" {
+    if ["delta", "ambient"].contains(variant) {
         meshcheck.arg("--explain");
     }
     let mut child = meshcheck.spawn().context("cannot start meshcheck")?;

@@ -4,10 +4,11 @@
 use std::{net::IpAddr, sync::Arc};
 
 use lateen_api::{Labels, ResourceId, mesh::ProxyConfig};
-use lateen_model::{Address, Host, Origin, ServiceKey, Text};
+use lateen_model::{Address, Host, Origin, ServiceKey, Text, access::Access, ambient};
 
 use crate::{
-    Cx, MutualTls,
+    Cx, MutualTls, NodePage,
+    ambient::{node_services, node_workloads},
     gateway::{RunsOn, gateways, runs},
     policy::{deciding_policy, modes_of_proxy},
     proxy::{NamespaceOf, Serves},
@@ -107,6 +108,30 @@ pub fn scope_origin(cx: &Cx) -> Option<Origin> {
 /// The mode of one of the proxy's ports, and the PeerAuthentication that sets it.
 pub fn mutual_tls(cx: &Cx, labels: &Labels, port: u16) -> (MutualTls, Option<Origin>) {
     (cx.get(modes_of_proxy, &()).on_port(port), deciding_policy(cx, &cx.ask(NamespaceOf), labels, port))
+}
+
+/// All that the workload API says is at some address.
+pub fn known_to_nodes(cx: &Cx) -> (Vec<ambient::Workload>, Vec<ambient::Service>) {
+    let entries: Vec<_> = NodePage::of_addresses().flat_map(|page| page.entries(cx)).collect();
+    let workloads = entries.iter().flat_map(|entry| node_workloads(cx, entry)).collect();
+    (workloads, entries.iter().flat_map(|entry| node_services(cx, entry)).collect())
+}
+
+/// What a node proxy holds the connections to a pod to, PeerAuthentication included.
+pub fn node_access(cx: &Cx, pod: &ResourceId) -> Access {
+    let mut access = Access::default();
+    let Some(workload) = cx.get(workload, pod) else { return access };
+    for (policy, origin) in crate::ambient::policies_for(cx, &workload) {
+        let (rules, own) =
+            (policy.access_rules(&origin), if policy.trial { &mut access.trial } else { &mut access.enforced });
+        if policy.denies {
+            own.deny.extend(rules);
+        } else {
+            own.allow.get_or_insert_default().extend(rules);
+            own.allowing.push(origin);
+        }
+    }
+    access
 }
 
 pub fn root_namespace(cx: &Cx) -> Text {

@@ -68,6 +68,21 @@ fn a_secret_that_the_files_lack_is_presumed() {
 }
 
 #[test]
+fn explains_ambient_hops() {
+    let read = |name| fs::read_to_string(format!("{FOLDER}/{name}.yaml")).unwrap();
+    let workloads = read("shop/workloads");
+    let (_, without_namespace) = workloads.split_once("---").unwrap();
+    let mesh = format!("{}---{without_namespace}", read("changes/ambient"));
+    let explain = |call| with_file(&format!("explain -f FILE -f shop/routing.yaml --from {call}"), &mesh);
+    assert_snapshot!(["shop/web http://api/v2/orders", "legacy/old tcp://db.shop:5432"].map(explain).join("\n"));
+}
+
+#[test]
+fn diffs_a_move_to_ambient_mode() {
+    assert_snapshot!(lateen("diff -f shop changes/ambient.yaml", &[]));
+}
+
+#[test]
 fn explains_as_json_and_yaml() {
     let [json, yaml] = ["json", "yaml"].map(|format| explain(&format!("legacy/old tcp://db.shop:5432 -o {format}")));
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap(), serde_saphyr::from_str::<Value>(&yaml).unwrap());

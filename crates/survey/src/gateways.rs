@@ -39,6 +39,20 @@ impl Need {
         needs
     }
 
+    /// A waypoint's pod, account and Service have its name.
+    pub fn of_waypoint(gateway: &Resource) -> Self {
+        let Meta { namespace, name, .. } = gateway.meta().clone();
+        let labels = Labels::from([(GATEWAY_NAME.into(), name.clone())]);
+        Self {
+            gateway: gateway.id(),
+            namespace: Some(namespace.clone()),
+            selector: labels.clone(),
+            ports: vec![(15008, Protocol::Tcp)],
+            account: name.clone(),
+            stand_in: Meta { namespace, name, labels, ..Meta::default() },
+        }
+    }
+
     /// For the pod of a gateway.
     pub fn is_met_by(&self, pod: &Meta) -> bool {
         self.namespace.as_ref().is_none_or(|own| *own == pod.namespace)

@@ -10,7 +10,7 @@ nodes-alone:
     - {from: web, to: "http://old.legacy/", by: old}
     - {from: web, to: "http://one.example.org/", by: out-1}
     - {from: old, to: "http://api.shop/"}
-    - {from: web, to: "tcp://api-v1:15006", fails: true}
+    - {from: web, to: "tcp://api-v1:15006", fails: true, depends_on: the ports that the proxy has}
   then:
     - config: *direct
       unready: [api-v1]

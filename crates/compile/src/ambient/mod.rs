@@ -12,6 +12,7 @@ pub(crate) use binding::{Detour, WAYPOINT_CLASS, detour, is_waypoint, own_gatewa
 use lateen_api::{Kind, ResourceId};
 use lateen_model::{Discovery, HttpVersion, Pool, Text, Upstream, UpstreamId, UpstreamTls};
 pub use losses::{Loss, losses};
+pub(crate) use policies::policies_for;
 pub use policies::{node_policy, strict_policy};
 pub use services::node_services;
 pub use waypoint::{waypoint_surface, waypoint_tls, workload_upstreams};

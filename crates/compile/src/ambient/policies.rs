@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lateen_api::{Kind, ResourceId, istio::AccessAction};
 use lateen_model::{
-    Text,
+    Origin, Text,
     access::Pattern,
     ambient::{Match, Policy, PolicyName, PolicyScope, Test},
 };
@@ -14,7 +14,7 @@ use super::{NodeEntry, clauses};
 use crate::{
     Cx, MutualTls,
     access::{Reach, Sight, access_policy, by_namespace},
-    policy::{modes, modes_of_labels, peer_policy, policy_of_labels},
+    policy::{deciding_policy, modes, modes_of_labels, peer_policy, policy_of_labels},
     proxy::Selector,
     registry::Workload,
     store,
@@ -85,6 +85,22 @@ fn selective_in(cx: &Cx, namespace: &Text) -> Arc<[(PolicyName, Selector)]> {
         Reach::Targets(_) => None,
     });
     selective.collect()
+}
+
+/// Every one that applies to a workload, with the resource that it stands for.
+pub(crate) fn policies_for(cx: &Cx, workload: &Workload) -> Vec<(Policy, Origin)> {
+    let (listed, Workload { namespace, labels, .. }) = (listed_for(cx, workload), workload);
+    let origin =
+        |id: &ResourceId| Origin::new(id.kind.name().into(), id.namespace.clone(), id.name.clone(), "spec".into());
+    let mut namespaces = vec![store::mesh(cx).spec.root_namespace.clone(), namespace.clone()];
+    namespaces.dedup();
+    let ages = namespaces.into_iter().flat_map(|it| cx.lookup(by_namespace, &(Kind::AuthorizationPolicy, it)).to_vec());
+    let written = ages.filter_map(|age| Some((authorization(cx, &age.id())?, origin(&age.id()))));
+    let narrowest = policy_of_labels(cx, namespace, labels).map(|policy| policy.age.id());
+    let by_port = narrowest.and_then(|id| Some((by_port(cx, &id)?, origin(&id))));
+    let strict = deciding_policy(cx, namespace, labels, 0).map(|origin| (strict_policy(cx), origin));
+    let all = by_port.into_iter().chain(strict).chain(written);
+    all.filter(|(policy, _)| policy.scope != PolicyScope::Listed || listed.contains(&policy.name)).collect()
 }
 
 /// Those that a workload has to name.

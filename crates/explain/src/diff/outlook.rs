@@ -5,7 +5,7 @@ use std::{collections::HashSet, hash::Hash, sync::Arc};
 use lateen_api::Text;
 use lateen_compile::{
     Cx, HostPlan, Page, Role, RouteTable, Scope, Surface, endpoints, gateway_surface, host_routes, outbound,
-    service_pages, shared, slots, upstream,
+    service_pages, shared, slots, upstream, waypoint_surface,
 };
 use lateen_model::{Endpoints, Listener, Route, ServiceKey, Upstream};
 use lateen_reactive::Hashed;
@@ -35,8 +35,11 @@ pub(super) struct Destination {
 }
 
 pub(super) fn outlook(cx: &Cx, (scope, role): &(Hashed<Scope>, Role)) -> Hashed<Outlook> {
-    let surface: Arc<Surface> =
-        if *role == Role::Gateway { cx.get(gateway_surface, &()) } else { cx.get(outbound, scope) };
+    let surface: Arc<Surface> = match role {
+        Role::Gateway => cx.get(gateway_surface, &()),
+        Role::Waypoint => cx.get(waypoint_surface, &()),
+        _ => cx.get(outbound, scope),
+    };
     let hosts = surface.all_tables().flat_map(|table| cx.get(table_pages, table).to_vec()).collect();
     let destinations = cx.get(service_pages, scope).iter().map(|page| cx.get(destination_page, page)).collect();
     shared(cx, Outlook { listeners: surface.listeners.clone(), hosts, destinations })

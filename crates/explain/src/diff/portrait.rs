@@ -55,13 +55,14 @@ impl Portrait {
                 let view = lateen_backend::view(cx, role, true, &[]);
                 Configuration {
                     role,
-                    data_plane: workload.data_plane(world),
+                    data_plane: workload.data_plane,
                     outlook: cx.get(outlook, &(cx.get(scope, &()), role)),
                     telemetry: cx.get(telemetry, &()),
                     unasked: [ResourceType::Model, ResourceType::NameTable].map(|kind| view.table(kind).version()),
                 }
             });
-            let (name, identity) = (workload.owner_name(), identity.clone().filter(|_| role.is_some()));
+            let (name, identity) =
+                (workload.owner_name(), identity.clone().filter(|_| role.is_some() || workload.is_ambient));
             Self {
                 pod: workload.id.name.clone(),
                 name,

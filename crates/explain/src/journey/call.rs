@@ -23,6 +23,7 @@ pub(super) struct Call {
     /// What the request or stream is wrapped in, the outermost last.
     pub(super) layers: Vec<Layer>,
     pub(super) request: Option<Request>,
+    pub(super) tunnel: Option<Tunnel>,
     /// The last proxy that read the request, and so would answer if the connection failed.
     pub(super) reader: Option<Text>,
     /// The last service that a proxy chose.
@@ -30,6 +31,13 @@ pub(super) struct Call {
     /// The last leg that has ended had the mesh's mutual TLS.
     pub(super) was_mutual: bool,
     pub(super) hops: usize,
+}
+
+/// HBONE, around all of a call's layers.
+#[derive(Clone)]
+pub(super) struct Tunnel {
+    pub(super) peer: Text,
+    pub(super) destination: SocketAddr,
 }
 
 #[derive(Clone)]

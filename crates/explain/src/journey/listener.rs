@@ -30,7 +30,11 @@ pub(super) struct Admitted<'a, 'w> {
 }
 
 /// The one at the address itself goes before the one at any.
-fn listening<'a>(all: impl Iterator<Item = &'a Listener>, binding: Binding, to: SocketAddr) -> Option<&'a Listener> {
+pub(super) fn listening<'a>(
+    all: impl Iterator<Item = &'a Listener>,
+    binding: Binding,
+    to: SocketAddr,
+) -> Option<&'a Listener> {
     let fits = all.filter(|it| it.binding == binding && it.port == to.port()).filter_map(|listener| {
         let mut own = listener.address.ip().into_iter().chain(listener.alternates.iter().copied());
         let address = own.find(|ip| *ip == to.ip() || ip.is_unspecified() && ip.is_ipv4() == to.is_ipv4())?;
@@ -63,7 +67,7 @@ pub(super) fn serves(cx: &Cx, call: &Call) -> bool {
 }
 
 impl<'w> Journey<'w> {
-    fn begin_hop(&self, cx: &Cx, log: &mut Log, station: &Station, title: String) {
+    pub(super) fn begin_hop(&self, cx: &Cx, log: &mut Log, station: &Station, title: String) {
         log.note(Topic::Hop, title);
         for origin in station.running.workload.patches(cx, self.world) {
             log.doubt(Doubt::Extension, "this selects the proxy, and may change what follows", Some(&origin));
@@ -91,7 +95,7 @@ impl<'w> Journey<'w> {
                 Some(origin) => log.cite(Topic::Scope, "it knows only what this imports", Some(&origin)),
                 None => log.note(Topic::Scope, "it knows all that is exported to its namespace"),
             }
-            Some(self.admit(cx, log, station, (&surface, listener), call.clone()))
+            Some(self.admit(cx, log, station, (&surface, listener), None, call.clone()))
         })
     }
 
@@ -112,7 +116,7 @@ impl<'w> Journey<'w> {
                 MutualTls::Disabled => "does not take mutual TLS (DISABLE)",
             };
             log.cite(Topic::Tls, format!("port {port} {mode}"), origin.as_ref());
-            self.admit(cx, log, station, (&Surface::default(), listener), call)
+            self.admit(cx, log, station, (&Surface::default(), listener), None, call)
         })
     }
 
@@ -130,16 +134,18 @@ impl<'w> Journey<'w> {
                 );
                 return call.is_cut(station.name(), false);
             };
-            self.admit(cx, log, station, (&surface, listener), call)
+            self.admit(cx, log, station, (&surface, listener), None, call)
         })
     }
 
-    fn admit(
+    /// `peer` is the other end of the tunnel that the call has come in.
+    pub(super) fn admit(
         &self,
         cx: &Cx,
         log: &mut Log,
         station: &Station<'w>,
         (surface, listener): (&Surface, &Listener),
+        mut peer: Option<Text>,
         mut call: Call,
     ) -> End {
         let (mut remote, direction) = (call.source, listener.direction);
@@ -165,7 +171,6 @@ impl<'w> Journey<'w> {
             format!("{} takes {}, and {sight}", listener.name, arrival(&call)),
             chain.origin.as_ref(),
         );
-        let mut peer = None;
         if let Some(tls) = &chain.tls {
             match super::handshake::accept(cx, log, tls, station.running.identity.as_ref(), &mut call) {
                 Ok(name) => peer = name,

@@ -3,6 +3,7 @@
 //! Each stage writes its steps to a [`Log`] and hands the [`Call`] to the next, whose [`End`] it returns.
 
 mod access;
+mod ambient;
 mod call;
 mod handshake;
 mod listener;
@@ -13,12 +14,20 @@ mod start;
 mod tokens;
 mod upstream;
 
-use std::{cell::Cell, collections::BTreeMap, net::IpAddr, time::SystemTime};
+use std::{
+    cell::{Cell, OnceCell},
+    collections::BTreeMap,
+    net::IpAddr,
+    time::SystemTime,
+};
 
 use call::{Call, Hello, Layer, Request};
 use lateen_api::Text;
 use lateen_compile::Role;
-use lateen_model::Origin;
+use lateen_model::{
+    Origin,
+    ambient::{Service, Workload},
+};
 pub(crate) use start::explain;
 
 use crate::{
@@ -38,6 +47,7 @@ struct Journey<'w> {
     addresses: &'w BTreeMap<String, IpAddr>,
     now: SystemTime,
     visits: Cell<usize>,
+    known_to_nodes: OnceCell<(Vec<Workload>, Vec<Service>)>,
 }
 
 /// Where a call is.
@@ -53,7 +63,9 @@ impl Station<'_> {
         match self.running.role {
             Some(Role::Sidecar) => format!("the sidecar of {owner}").into(),
             Some(Role::Gateway) => format!("the gateway {owner}").into(),
-            Some(Role::Grpc | Role::Waypoint | Role::Node) | None => owner,
+            Some(Role::Waypoint) => format!("the waypoint {owner}").into(),
+            None if self.running.workload.is_ambient => format!("the node proxy of {owner}").into(),
+            Some(Role::Grpc | Role::Node) | None => owner,
         }
     }
 

@@ -4,9 +4,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use lateen_api::Text;
 use lateen_compile::{Cx, Role, inquiry};
-use lateen_model::{Address, UpstreamId, words::short_host};
+use lateen_model::{
+    Address, UpstreamId,
+    evaluate::{Announced, Opening},
+    words::short_host,
+};
 
-use super::{Call, Journey, Layer, Log, MAX_HOPS, MAX_VISITS, Station};
+use super::{Call, Hello, Journey, Layer, Log, MAX_HOPS, MAX_VISITS, Station};
 use crate::{
     explanation::{Delivery, Doubt, End, Fate, Topic},
     phrases::some_of,
@@ -89,6 +93,9 @@ impl<'w> Journey<'w> {
             log.note(Topic::Network, "the call stays within the pod");
             return self.deliver(log, Some(station), call);
         }
+        if workload.is_ambient {
+            return self.leave_through_node(cx, log, station, call);
+        }
         log.note(
             Topic::Network,
             if has_sidecar { "the pod's capture rules leave this connection out" } else { "it has no sidecar" },
@@ -130,11 +137,22 @@ impl<'w> Journey<'w> {
         let station =
             Station { running: workload.running(cx), pods: if pods.is_empty() { vec![workload.name()] } else { pods } };
         let is_captured = Capture(&workload.meta().annotations).takes_inbound(call.destination.port());
+        // To a sidecar, a tunnel is one more kind of the mesh's mutual TLS.
+        if let Some(tunnel) = call.tunnel.take_if(|_| station.running.role == Some(Role::Sidecar)) {
+            let announced = if call.opening() == Opening::Http { Announced::Http } else { Announced::Tcp };
+            call.layers.push(Layer::Tls(Box::new(Hello {
+                announced: Some(announced),
+                certificate: Some(Some(tunnel.peer)),
+                ..Hello::default()
+            })));
+        }
         match station.running.role {
             Some(Role::Gateway) => self.enter_gateway(cx, log, &station, call),
             Some(Role::Sidecar) => self.come_in(cx, log, &station, call, is_captured),
             Some(Role::Grpc) => self.reach_grpc_server(cx, log, &station, call),
-            Some(Role::Waypoint | Role::Node) | None => self.deliver(log, Some(&station), call),
+            Some(Role::Waypoint) => self.enter_waypoint(cx, log, &station, call),
+            None if workload.is_ambient => self.enter_through_node(cx, log, &station, call),
+            Some(Role::Node) | None => self.deliver(log, Some(&station), call),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The caller, the address that it dials, and whether its own proxy takes the connection.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, OnceCell},
     net::{IpAddr, Ipv4Addr, SocketAddr},
     rc::Rc,
     time::SystemTime,
@@ -27,7 +27,8 @@ const STRANGER: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 1));
 pub(crate) fn explain(cx: &Cx, world: &World, question: &Question, now: SystemTime) -> Result<Explanation, Error> {
     let target = question.target()?;
     question.check_fit(target.scheme)?;
-    let journey = Journey { world, addresses: &question.resolve, now, visits: Cell::new(0) };
+    let journey =
+        Journey { world, addresses: &question.resolve, now, visits: Cell::new(0), known_to_nodes: OnceCell::new() };
     let (caller, source) = caller(world, question)?;
     let mut call = first_call(question, &target, source)?;
     let from = caller.map_or_else(|| format!("outside the cluster ({source})"), |it| it.owner_name().into());
@@ -106,6 +107,7 @@ fn first_call(question: &Question, target: &Target, source: IpAddr) -> Result<Ca
             .chain(question.proxy_protocol.map(Layer::ProxyHeader))
             .collect(),
         request: (!matches!(target.scheme, Scheme::Tcp | Scheme::Tls)).then_some(request),
+        tunnel: None,
         reader: None,
         upstream: None,
         was_mutual: false,

@@ -5,6 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 use lateen_api::Text;
 use lateen_compile::{
     Cx, Slot, built_in_upstreams, destinations, endpoints, inbound, locality, own_deployment, scope, upstream,
+    workload_upstreams,
 };
 use lateen_model::{
     Address, Balancer, Discovery, Endpoints, Host, KeyPair, Tunnel, Upstream, UpstreamId, UpstreamTls,
@@ -13,6 +14,7 @@ use lateen_model::{
 
 use super::{
     Call, Hello, Journey, Layer, Log, Station,
+    ambient::with_tunnel,
     network::{Alike, UNKNOWN_ADDRESS},
 };
 use crate::{
@@ -30,6 +32,13 @@ pub(super) struct Wish<'a> {
     pub(super) tunnel: Option<&'a Tunnel>,
     /// The answer to a request if there is no such upstream.
     pub(super) missing_status: Option<u16>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Takes {
+    mutual_tls: bool,
+    /// With what it is asked for, if not the endpoint itself.
+    tunnel: Option<Option<SocketAddr>>,
 }
 
 fn find(cx: &Cx, id: &UpstreamId) -> Option<(Upstream, Option<Slot>)> {
@@ -51,7 +60,9 @@ fn scaled<T>(items: Weighted<T>, whole: f64) -> impl Iterator<Item = (f64, T)> {
 
 impl<'w> Journey<'w> {
     pub(super) fn send(&self, cx: &Cx, log: &mut Log, station: &Station<'w>, wish: &Wish, mut call: Call) -> End {
-        let Some((spec, slot)) = find(cx, wish.id) else {
+        let of_pod = workload_upstreams(cx).into_iter().find(|(it, _)| it.id == *wish.id);
+        let (of_pod, pod_endpoints) = of_pod.map(|(spec, endpoints)| ((spec, None), Arc::new(endpoints))).unzip();
+        let Some((spec, slot)) = of_pod.or_else(|| find(cx, wish.id)) else {
             let why = match wish.id {
                 UpstreamId::Outbound { subset, .. } if !subset.is_empty() => {
                     "no DestinationRule that it sees has that subset, or the service lacks that port"
@@ -75,9 +86,10 @@ impl<'w> Journey<'w> {
             log.cite(Topic::Upstream, format!("{}, {}", spec.id.in_words(), balancing(&spec)), spec.origin.as_ref());
             call.upstream = Some(spec.id.clone());
         }
-        let one = |address, port| vec![(1.0, Alike { address, port, detail: false, pods: Vec::new() })];
+        let one = |address, port| vec![(1.0, Alike { address, port, detail: Takes::default(), pods: Vec::new() })];
         let ways = match (&spec.discovery, &slot) {
             (Discovery::Registry, Some(slot)) => self.balance(cx, log, &spec, &cx.get(endpoints, slot)),
+            _ if let Some(endpoints) = &pod_endpoints => self.balance(cx, log, &spec, endpoints),
             (Discovery::Dns { endpoints, .. }, _) => self.balance(cx, log, &spec, endpoints),
             (Discovery::Dialled { port }, _) => {
                 one(Address::Ip(call.destination.ip()), port.unwrap_or(call.destination.port()))
@@ -110,13 +122,20 @@ impl<'w> Journey<'w> {
                 log.note(Topic::Upstream, format!("it asks that proxy for a tunnel to {}", tunnel.authority));
                 (call.request, call.layers) = (None, Vec::new());
             }
-            call.layers.extend(hello(log, station, &spec, wish, way.detail).map(Box::new).map(Layer::Tls));
+            if way.detail.tunnel.is_none() || matches!(spec.tls, UpstreamTls::Originate(_)) {
+                call.layers
+                    .extend(hello(log, station, &spec, wish, way.detail.mutual_tls).map(Box::new).map(Layer::Tls));
+            }
+            if let Some(asked) = way.detail.tunnel {
+                let own = SocketAddr::new(way.address.ip().unwrap_or(UNKNOWN_ADDRESS), way.port);
+                call = with_tunnel(log, station, asked.or(Some(own)), call);
+            }
             call.layers.extend(spec.proxy_protocol.map(|_| Layer::ProxyHeader(remote)));
             self.dial(cx, log, way, call)
         })
     }
 
-    fn balance(&self, cx: &Cx, log: &mut Log, spec: &Upstream, all: &Arc<Endpoints>) -> Vec<(f64, Alike<bool>)> {
+    fn balance(&self, cx: &Cx, log: &mut Log, spec: &Upstream, all: &Arc<Endpoints>) -> Vec<(f64, Alike<Takes>)> {
         let (locality, fellows) = (locality(cx), cx.get(own_deployment, &()));
         let levels =
             shares(spec, all, Callers { locality: &locality, fellows: fellows.as_deref() }, |it| Some((it, true)));
@@ -139,10 +158,23 @@ impl<'w> Journey<'w> {
             _ => some_of(&named),
         };
         log.note(Topic::Endpoints, text);
-        self.group(used.into_iter().map(|(share, it)| (share, it.address.clone(), it.port, it.mutual_tls)))
+        self.group(used.into_iter().map(|(share, it)| {
+            (
+                share,
+                it.address.clone(),
+                it.port,
+                Takes { mutual_tls: it.mutual_tls, tunnel: it.hbone.as_ref().map(|it| it.destination) },
+            )
+        }))
     }
 
-    fn dial(&self, cx: &Cx, log: &mut Log, Alike { address, port, pods, .. }: Alike<bool>, mut call: Call) -> End {
+    pub(super) fn dial<T>(
+        &self,
+        cx: &Cx,
+        log: &mut Log,
+        Alike { address, port, pods, .. }: Alike<T>,
+        mut call: Call,
+    ) -> End {
         let addresses = match &address {
             Address::Ip(ip) => vec![*ip],
             Address::Name(name) => self.look_up(cx, log, name.as_str()).0,

@@ -7,20 +7,24 @@ use lateen_api::{
     kube::{ConditionStatus, Pod, PodCondition, PodPhase, Service},
 };
 use lateen_survey::{
-    Survey,
+    Deployed, Survey,
     gateways::{Need, add_port},
 };
+
+use super::ambient;
 
 /// Beside the survey's own stand-ins. Each gateway has two, for its pod and its Service.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(240, 243, 0, 2);
 
 pub(crate) fn deployed(survey: &Survey) -> Vec<Resource> {
-    let mut resources = survey.deployed().resources;
+    let Deployed { mut resources, stand_ins } = survey.deployed();
+    ambient::enrol(survey, &stand_ins, &mut resources);
     let class =
         |name: &str| survey.get(&ResourceId { kind: Kind::GatewayClass, namespace: "".into(), name: name.into() });
-    let of_files = survey.entries().filter(|entry| entry.file.is_some()).map(|entry| &entry.resource);
+    let of_files = || survey.entries().filter(|entry| entry.file.is_some()).map(|entry| &entry.resource);
     let mut made = BTreeMap::<ResourceId, (Object<Pod>, Object<Service>)>::new();
-    for need in Need::all(of_files.filter(|it| !names_its_service(it)), class) {
+    let waypoints = of_files().filter(|it| ambient::is_waypoint(it)).map(Need::of_waypoint);
+    for need in Need::all(of_files().filter(|it| !names_its_service(it)), class).into_iter().chain(waypoints) {
         let id = ResourceId::new(Kind::Service, &need.stand_in);
         let is_met = |resource: &Resource| resource.kind() == Kind::Pod && need.is_met_by(resource.meta());
         if survey.get(&id).is_some() || resources.iter().any(is_met) {

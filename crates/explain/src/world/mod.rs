@@ -1,5 +1,6 @@
 //! What runs where: workloads by name and address, and Services by address.
 
+mod ambient;
 mod capture;
 mod gateways;
 mod workload;
@@ -26,7 +27,7 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(survey: Survey, resources: &[Resource], data_plane: DataPlane) -> Self {
-        let mut workloads: Vec<_> = resources.iter().filter_map(Workload::of).collect();
+        let mut workloads: Vec<_> = resources.iter().filter_map(|it| Workload::of(it, &survey, data_plane)).collect();
         workloads.sort_by(|a, b| a.id.cmp(&b.id));
         // Pods come last, so an entry that lists a pod's address does not take its place.
         let addresses = workloads.iter().enumerate().flat_map(|(at, it)| it.addresses.iter().map(move |ip| (*ip, at)));

@@ -6,8 +6,9 @@ use lateen_api::{Kind, Labels, Meta, Resource, ResourceId, Text, kube::PodPhase,
 use lateen_compile::{Capture, Claims, Cx, Identity, Proxy, Role, identify, inquiry, trust_domain};
 use lateen_handoff::proxy_config;
 use lateen_model::Origin;
+use lateen_survey::Survey;
 
-use super::World;
+use super::{World, ambient};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DataPlane {
@@ -35,6 +36,10 @@ pub(crate) struct Workload {
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) labels: Labels,
     pub(crate) node: Text,
+    pub(crate) data_plane: DataPlane,
+    /// The node's proxy serves it.
+    pub(crate) is_ambient: bool,
+    is_waypoint: bool,
     account: Text,
     resource: Resource,
 }
@@ -52,7 +57,7 @@ pub(crate) struct Running<'w> {
 }
 
 impl Workload {
-    pub(super) fn of(resource: &Resource) -> Option<Self> {
+    pub(super) fn of(resource: &Resource, survey: &Survey, data_plane: DataPlane) -> Option<Self> {
         let (id, mut labels) = (resource.id(), Labels::new());
         let (owner, addresses, node, account) = match resource {
             Resource::Pod(pod) if matches!(pod.spec.phase, Some(PodPhase::Succeeded | PodPhase::Failed)) => {
@@ -74,7 +79,27 @@ impl Workload {
             _ => return None,
         };
         labels.extend(resource.meta().labels.clone());
-        Some(Self { id, owner, addresses, labels, node, account: account.clone(), resource: resource.clone() })
+        let namespace =
+            survey.get(&ResourceId { kind: Kind::Namespace, namespace: Text::default(), name: id.namespace.clone() });
+        let mut places =
+            [resource].into_iter().chain(namespace).flat_map(|it| [&it.meta().labels, &it.meta().annotations]);
+        let gateway = labels.get(ambient::GATEWAY_NAME).map(|name| ResourceId {
+            kind: Kind::KubeGateway,
+            name: name.clone(),
+            ..id.clone()
+        });
+        Some(Self {
+            data_plane: places.find_map(|keys| keys.get("lateen.mesh/proxy")?.parse().ok()).unwrap_or(data_plane),
+            is_ambient: ambient::is_enrolled(resource.meta()),
+            is_waypoint: gateway.and_then(|id| survey.get(&id)).is_some_and(ambient::is_waypoint),
+            account: account.clone(),
+            resource: resource.clone(),
+            id,
+            owner,
+            addresses,
+            labels,
+            node,
+        })
     }
 
     pub(crate) fn meta(&self) -> &Meta {
@@ -98,6 +123,7 @@ impl Workload {
         let annotations = &self.meta().annotations;
         let templates = annotations.get("inject.istio.io/templates").map_or("", Text::as_str);
         let role = match () {
+            () if self.is_waypoint => Some(Role::Waypoint),
             () if lateen_survey::is_gateway(self.meta()) => Some(Role::Gateway),
             () if templates.split(',').any(|name| name.trim().starts_with("grpc-")) => Some(Role::Grpc),
             () if is_meshed || annotations.contains_key("sidecar.istio.io/status") => Some(Role::Sidecar),
@@ -114,6 +140,7 @@ impl Workload {
             annotations.get(proxy_config::ANNOTATION).and_then(|it| ProxyConfig::parse(it.as_bytes()).ok());
         let claims = Claims {
             role,
+            native: role != Role::Grpc && self.data_plane == DataPlane::Native,
             name: self.id.name.clone(),
             addresses: self.addresses.clone(),
             config: own_config.map(|own| Arc::new(overlay(own, inquiry::default_config(cx)))),
@@ -138,14 +165,6 @@ impl Workload {
             Some(Resource::Workload(it)) if world.survey.get(&self.id).is_none() => it.spec.replicas as usize,
             _ => 1,
         }
-    }
-
-    pub(crate) fn data_plane(&self, world: &World) -> DataPlane {
-        let namespace =
-            ResourceId { kind: Kind::Namespace, namespace: Text::default(), name: self.id.namespace.clone() };
-        let metas = [Some(self.meta()), world.survey.get(&namespace).map(Resource::meta)];
-        let mut places = metas.into_iter().flatten().flat_map(|meta| [&meta.labels, &meta.annotations]);
-        places.find_map(|keys| keys.get("lateen.mesh/proxy")?.parse().ok()).unwrap_or(world.data_plane)
     }
 
     /// The resources that may change what its proxy does, in ways that the model does not have.

@@ -17,7 +17,7 @@ impl NodeProxy {
                 "scope": format!("{:?}", it.scope),
                 "action": if it.denies { "Deny" } else { "Allow" },
                 "dryRun": it.is_dry_run,
-                "condition": it.condition.to_string(),
+                "conditions": it.rules.iter().map(ToString::to_string).collect::<Value>(),
             })
         });
         let pods = self.0.pods().into_iter().filter(|pod| pod.is_enrolled()).map(|pod| {

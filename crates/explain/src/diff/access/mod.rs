@@ -35,7 +35,7 @@ pub(super) fn compare(diff: &mut Diff, pairs: &[Pair], worlds: Both<&World>, tru
     let mut all = BTreeMap::<Grant, (Vec<Text>, Sources)>::new();
     for (name, fronts) in &servers {
         if fronts.differs() || census.has_changes() {
-            for (grant, sources) in grants(&mut census, *fronts) {
+            for (grant, sources) in grants(&mut census, *fronts, worlds.after) {
                 let (workloads, known) = all.entry(grant).or_default();
                 workloads.extend((workloads.last() != Some(name)).then(|| (*name).clone()));
                 known.before.extend(sources.before);
@@ -54,7 +54,7 @@ pub(super) fn compare(diff: &mut Diff, pairs: &[Pair], worlds: Both<&World>, tru
     diff.mutual_tls.servers = checks::modes(&servers, worlds);
 }
 
-fn grants<'p>(census: &mut Census<'p>, fronts: Both<&'p Front>) -> Vec<(Grant, Sources<'p>)> {
+fn grants<'p>(census: &mut Census<'p>, fronts: Both<&'p Front>, world: &World) -> Vec<(Grant, Sources<'p>)> {
     let [mut entrances, others] = fronts.map(Front::entrances).into_array();
     entrances.extend(others);
     if entrances.is_empty() {
@@ -81,9 +81,12 @@ fn grants<'p>(census: &mut Census<'p>, fronts: Both<&'p Front>) -> Vec<(Grant, S
         }
     }
     let grant = |((Case { shift, conditions }, members), (at, sources)): ((Case, Vec<usize>), (Vec<&Entrance>, _))| {
-        let name = |it: &&Entrance| match &it.server_name {
-            Some(name) => format!("port {} for {name}", it.port),
-            None => format!("port {}", it.port),
+        let name = |it: &&Entrance| {
+            let behind = it
+                .address
+                .map(|ip| world.service_at(ip).map_or(ip.to_string(), |id| format!("{}.{}", id.name, id.namespace)));
+            let name = it.server_name.as_deref().or(behind.as_deref()).map(|name| format!(" for {name}"));
+            format!("port {}{}", it.port, name.unwrap_or_default())
         };
         let is_everywhere = at.len() == entrances.len() && !fronts.after.is_gateway();
         let entrances = if is_everywhere { Vec::new() } else { at.iter().map(name).collect() };

@@ -1,4 +1,4 @@
-//! The workload API's policies, read into the model's conditions.
+//! The workload API's policies, read into the model's rules.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,10 +8,11 @@ use std::{
 
 use ipnet::IpNet;
 use lateen_model::{
-    Text,
-    access::{Attempt, Caller, Condition, Operation, Pattern, Peer},
+    Origin, Text,
+    access::{AccessRule, Attempt, Pattern},
+    ambient::{self, PolicyName, PolicyScope, Test},
 };
-use lateen_proto::authorization::{Account, Action, Authorization, Block, Match, Scope, StringMatch, Test};
+use lateen_proto::authorization::{self, Account, Action, Authorization, Block, Match, Rule, Scope, StringMatch};
 
 use super::{Mesh, Workload, address};
 
@@ -20,102 +21,77 @@ pub(in crate::node) struct Policy {
     pub(in crate::node) scope: Scope,
     pub(in crate::node) denies: bool,
     pub(in crate::node) is_dry_run: bool,
-    pub(in crate::node) condition: Condition<Attribute>,
+    pub(in crate::node) rules: Vec<AccessRule>,
     pub(super) version: Text,
-}
-
-pub(in crate::node) enum Attribute {
-    Caller(Caller),
-    Operation(Operation),
-}
-
-impl lateen_model::words::Test for Attribute {
-    fn subject(&self) -> String {
-        match self {
-            Self::Caller(it) => it.subject(),
-            Self::Operation(it) => it.subject(),
-        }
-    }
-
-    fn value(&self) -> String {
-        match self {
-            Self::Caller(it) => it.value(),
-            Self::Operation(it) => it.value(),
-        }
-    }
 }
 
 impl Policy {
     /// What cannot be read matches in a policy that denies, and never in one that allows.
     pub(super) fn new(version: Text, it: Authorization) -> Self {
         let denies = it.action != Action::Allow as i32;
-        let rules = it.rules.iter().map(|rule| {
+        let rule = |rule: &Rule| {
             let clauses = rule.clauses.iter().filter(|clause| !clause.matches.is_empty());
-            let any = |matches: &[Match]| {
-                Condition::any(matches.iter().map(|it| read(it).unwrap_or(Condition::Constant(denies))))
-            };
-            Condition::all(clauses.map(|clause| any(&clause.matches)))
-        });
-        let (condition, scope) = (Condition::any(rules), it.scope());
-        Self { namespace: it.namespace.into(), scope, denies, is_dry_run: it.dry_run, condition, version }
-    }
-
-    fn matches(&self, attempt: &Attempt) -> bool {
-        self.condition.holds(&|attribute| match attribute {
-            Attribute::Caller(it) => it.holds(attempt),
-            Attribute::Operation(it) => it.holds(attempt),
-        })
+            let clauses = clauses.map(|clause| {
+                clause.matches.iter().filter(|it| **it != Match::default()).map(read).collect::<Vec<_>>()
+            });
+            clauses
+                .filter(|matches| !(denies && matches.contains(&None)))
+                .map(|matches| matches.into_iter().flatten().collect())
+                .collect()
+        };
+        let (namespace, name) = (Text::from(&it.namespace), Text::from(&it.name));
+        let origin = Origin::new("AuthorizationPolicy".into(), namespace.clone(), name.clone(), "spec".into());
+        let (name, rules) = (PolicyName { namespace: namespace.clone(), name }, it.rules.iter().map(rule).collect());
+        let policy = ambient::Policy { name, scope: PolicyScope::Listed, denies, trial: it.dry_run, rules };
+        Self {
+            namespace,
+            scope: it.scope(),
+            denies,
+            is_dry_run: it.dry_run,
+            rules: policy.access_rules(&origin),
+            version,
+        }
     }
 }
 
-fn read(it: &Match) -> Option<Condition<Attribute>> {
-    fn pair<T>(wanted: &[T], unwanted: &[T], read: impl Fn(&T) -> Option<Attribute>) -> Option<Condition<Attribute>> {
-        let any = |items: &[T]| {
-            Some(Condition::any(items.iter().map(|it| read(it).map(Condition::Is)).collect::<Option<Vec<_>>>()?))
-        };
-        Some(Condition::all([
-            if wanted.is_empty() { Condition::Constant(true) } else { any(wanted)? },
-            !any(unwanted)?,
-        ]))
-    }
-    if *it == Match::default() {
-        return Some(Condition::Constant(false));
-    }
-    let peer = |test| Attribute::Caller(Caller::Peer(test));
-    let namespace = |it: &StringMatch| {
-        let parts: &[&str] = match it.test.as_ref()? {
-            Test::Exact(whole) => &[whole],
-            Test::Prefix(start) => &[start, ""],
-            Test::Suffix(end) => &["", end],
-            Test::Presence(()) => &["", ""],
-        };
-        Some(peer(Peer::Namespace(parts.iter().copied().map(Text::from).collect())))
-    };
-    let principal = |it: &StringMatch| {
-        Some(peer(Peer::Principal(match it.test.as_ref()? {
-            Test::Exact(whole) => Pattern::Exact(whole.into()),
-            Test::Prefix(start) => Pattern::Prefix(start.into()),
-            Test::Suffix(end) => Pattern::Suffix(end.into()),
-            Test::Presence(()) => Pattern::Any,
-        })))
-    };
-    let account = |it: &Account| {
-        Some(peer(Peer::Account { namespace: it.namespace.as_str().into(), name: it.name.as_str().into() }))
+fn read(it: &Match) -> Option<ambient::Match> {
+    let pattern = |it: &StringMatch| {
+        Some(match it.test.as_ref()? {
+            authorization::Test::Exact(whole) => Pattern::Exact(whole.into()),
+            authorization::Test::Prefix(start) => Pattern::Prefix(start.into()),
+            authorization::Test::Suffix(end) => Pattern::Suffix(end.into()),
+            authorization::Test::Presence(()) => Pattern::Any,
+        })
     };
     let block = |it: &Block| IpNet::new(address(&it.address)?, it.length.try_into().ok()?).ok();
-    let parts = [
-        pair(&it.namespaces, &it.not_namespaces, namespace)?,
-        pair(&it.principals, &it.not_principals, principal)?,
-        pair(&it.service_accounts, &it.not_service_accounts, account)?,
-        pair(&it.source_ips, &it.not_source_ips, |it| Some(Attribute::Caller(Caller::Source(block(it)?))))?,
-        pair(&it.destination_ips, &it.not_destination_ips, |it| {
-            Some(Attribute::Operation(Operation::Destination(block(it)?)))
-        })?,
-        pair(&it.destination_ports, &it.not_destination_ports, |it| {
-            Some(Attribute::Operation(Operation::Port((*it).try_into().ok()?)))
-        })?,
-    ];
-    Some(Condition::all(parts))
+    let side = |[namespaces, principals]: [&[StringMatch]; 2],
+                accounts: &[Account],
+                [sources, destinations]: [&[Block]; 2],
+                ports: &[u32]| {
+        (namespaces.iter().map(|it| pattern(it).map(Test::Namespace)))
+            .chain(principals.iter().map(|it| pattern(it).map(Test::Principal)))
+            .chain(accounts.iter().map(|it| {
+                Some(Test::Account { namespace: it.namespace.as_str().into(), name: it.name.as_str().into() })
+            }))
+            .chain(sources.iter().map(|it| block(it).map(Test::Source)))
+            .chain(destinations.iter().map(|it| block(it).map(Test::Destination)))
+            .chain(ports.iter().map(|it| u16::try_from(*it).ok().map(Test::Port)))
+            .collect::<Option<_>>()
+    };
+    Some(ambient::Match {
+        some: side(
+            [&it.namespaces, &it.principals],
+            &it.service_accounts,
+            [&it.source_ips, &it.destination_ips],
+            &it.destination_ports,
+        )?,
+        none: side(
+            [&it.not_namespaces, &it.not_principals],
+            &it.not_service_accounts,
+            [&it.not_source_ips, &it.not_destination_ips],
+            &it.not_destination_ports,
+        )?,
+    })
 }
 
 #[derive(Default)]
@@ -163,7 +139,7 @@ impl Mesh {
         for name in reaches.iter().filter_map(|reach| general.get(reach)).flatten().chain(&workload.kind.policies) {
             // The workload may be sent before its policy is.
             let Some(policy) = by_name.get(name) else { return denied(format!("the policy {name} has not come yet")) };
-            match (policy.denies, policy.matches(&attempt)) {
+            match (policy.denies, policy.rules.iter().any(|rule| rule.matches(&attempt))) {
                 (true, true) if policy.is_dry_run => {
                     tracing::debug!(%source, %destination, "in a dry run, {name} denies")
                 }

@@ -1,5 +1,7 @@
 //! The mesh as a node proxy sees it: what is at each address, and which connections each workload takes.
 
+mod rules;
+
 use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
 
 use ipnet::IpNet;
@@ -74,6 +76,22 @@ pub enum Choice {
     OnlyNode,
     /// The caller has picked.
     Dialled,
+}
+
+impl Choice {
+    /// How many of the places that it prefers, from the widest on, the two have in common.
+    pub fn nearness(self, a: &Workload, b: &Workload) -> usize {
+        let places = |it: &Workload| {
+            [&it.network, &it.locality.region, &it.locality.zone, &it.locality.subzone, &it.node].map(Text::clone)
+        };
+        let common = places(a).into_iter().zip(places(b)).take_while(|(a, b)| a == b).count();
+        match self {
+            Self::Any | Self::Dialled => 0,
+            Self::PreferZone => common.min(3),
+            Self::PreferNode => common,
+            Self::OnlyNode => usize::from(a.node == b.node),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
