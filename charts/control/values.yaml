@@ -5,6 +5,9 @@ revision: ""
 # More names for this revision. `default` also takes the namespaces with `istio-injection=enabled`.
 revisionTags: []
 
+# `ambient` has sidecars and gateways speak HBONE, which ambient pods need.
+profile: ""
+
 # Istio's MeshConfig.
 meshConfig: {}
 
@@ -47,6 +50,12 @@ dashboards:
 
 # The rest is about the control plane's own pods. Each value may also be given under `pilot`.
 pilot: {}
+
+# Injected pods leave their capture to the chart `cni`, and so need no privileges.
+cni:
+  enabled: false
+# Where the node proxies run, which may have the certificates of their nodes' pods. Empty, it is the release's namespace.
+trustedZtunnelNamespace: ""
 
 # A name under the hub or, if it has a slash, a whole reference.
 image: lateen

@@ -3,6 +3,7 @@
 import json
 import os
 import urllib.request
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ MANIFESTS = Path(__file__).with_suffix(".yaml")
 SERVERS = ["native", "envoy", "classic", "transparent"]
 
 
-def load_images(binary: Path, scratch: Path) -> None:
+def load_images(binary: Path, scratch: Path, names: Sequence[str] = ("lateen", "lateen-envoy")) -> None:
     output("cargo", "xtask", "image", "--binary", binary, "--tag", "test", "--output", scratch)
-    for name in ("lateen", "lateen-envoy"):
+    for name in names:
         output(KUBE_LAB, "image", f"localhost/{name}:test", scratch / f"{name}.tar")
         (scratch / f"{name}.tar").unlink()
 

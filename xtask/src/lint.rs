@@ -5,7 +5,7 @@ use crate::{codegen, setup};
 
 const SHELL_SCRIPTS: &[&str] = &[".ci/run", crate::hop::SCRIPT, setup::KUBE_LAB];
 const CONSOLE: &str = "crates/console/web";
-const CHARTS: [&str; 3] = ["charts/base", "charts/control", "charts/gateway"];
+const CHARTS: [&str; 5] = ["charts/base", "charts/cni", "charts/control", "charts/gateway", "charts/node"];
 
 /// Runs every check, so that one run shows all that is wrong.
 pub(crate) fn run() -> Result<()> {

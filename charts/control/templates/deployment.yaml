@@ -65,6 +65,7 @@ spec:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: CA_TRUSTED_NODE_ACCOUNTS, value: {{ printf "%s/ztunnel" ($own.trustedZtunnelNamespace | default .Release.Namespace) | quote }}}
             {{- $level := $global.logging.level | trimPrefix "default:" | trimPrefix "all:" }}
             {{- range $name, $value := mergeOverwrite (dict "LATEEN_LOG" $level) $own.env }}
             - {name: {{ quote $name }}, value: {{ quote $value }}}

@@ -6,6 +6,10 @@
 {{- with .Values.global.meshID }}
 {{- $proxy = mergeOverwrite $proxy (dict "meshId" .) }}
 {{- end }}
+{{- if eq .Values.profile "ambient" }}
+{{- $proxy = mergeOverwrite $proxy (dict "proxyMetadata" (dict "ISTIO_META_ENABLE_HBONE" "true")) }}
+{{- end }}
+{{- $pilot := pick (mergeOverwrite (deepCopy .Values) .Values.pilot) "cni" }}
 {{- $mesh := mergeOverwrite (dict "rootNamespace" $namespace "defaultConfig" $proxy) .Values.meshConfig }}
 {{- $global := mergeOverwrite (deepCopy .Values.global) (dict "istioNamespace" $namespace "tag" (include "control.tag" .)) -}}
 apiVersion: v1
@@ -28,4 +32,4 @@ metadata:
     {{- include "control.labels" . | nindent 4 }}
 data:
   values: |
-    {{- dict "revision" .Values.revision "global" $global "sidecarInjectorWebhook" .Values.sidecarInjectorWebhook | toPrettyJson | nindent 4 }}
+    {{- dict "revision" .Values.revision "global" $global "pilot" $pilot "sidecarInjectorWebhook" .Values.sidecarInjectorWebhook | toPrettyJson | nindent 4 }}

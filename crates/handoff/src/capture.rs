@@ -8,6 +8,11 @@ use ipnet::IpNet;
 
 use crate::InvalidOption;
 
+/// The init container of a pod that leaves its capture to the CNI plugin. Its arguments say what to capture.
+pub const VALIDATION_CONTAINER: &str = "istio-validation";
+/// Its exit status when it finds no rules.
+pub const NOT_CAPTURED: u8 = 126;
+
 /// Values between commas, or none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct List<T>(pub Vec<T>);

@@ -1,4 +1,4 @@
-//! `istio-init`, which redirects the pod's traffic to the proxy.
+//! `istio-init`, which redirects the pod's traffic to the proxy, or `istio-validation`, which has the CNI plugin do it.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -9,7 +9,7 @@ use lateen_handoff::capture::{Interface, List, PortRange, Range, Selection};
 
 use crate::Refusal;
 use crate::annotations::Annotations;
-use crate::container::{Container, INIT, Security};
+use crate::container::{Container, INIT, Security, VALIDATION, Variable};
 use crate::pod::{Named, Pod};
 use crate::proxy::{METRICS_PORT, PROXY_ID, Proxy, READINESS_PORT};
 use crate::values::{self, Scalar};
@@ -93,13 +93,21 @@ impl Traffic {
         let options =
             options.iter().filter(|(_, value)| !value.is_empty()).map(|(flag, value)| format!("{flag}={value}"));
         let privileged = proxy.values.global.proxy.privileged;
-        Container {
+        let mut container = Container {
             name: INIT,
             args: ["capture".into()].into_iter().chain(options).collect(),
             env: proxy.metadata().collect(),
             security_context: Security::new(0, 0, vec!["NET_ADMIN", "NET_RAW"], privileged),
             ..proxy.common()
+        };
+        if proxy.values.pilot.cni.enabled {
+            let id = |id: u64| id.try_into().unwrap_or(PROXY_ID);
+            container.name = VALIDATION;
+            container.args.push("--run-validation".into());
+            container.env.push(Variable::field("INSTANCE_IP", "status.podIP"));
+            container.security_context = Security::new(id(account.user), id(account.group), Vec::new(), false);
         }
+        container
     }
 }
 

@@ -10,6 +10,7 @@ use crate::values::Scalar;
 
 pub(crate) const PROXY: &str = "istio-proxy";
 pub(crate) const INIT: &str = "istio-init";
+pub(crate) const VALIDATION: &str = lateen_handoff::capture::VALIDATION_CONTAINER;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::annotations::Annotations;
 use crate::capture::Account;
-use crate::container::{INIT, PROXY};
+use crate::container::{INIT, PROXY, VALIDATION};
 use crate::environment::NETWORK_LABEL;
 use crate::owner::Owner;
 use crate::pod::{Named, Pod, add_if_absent};
@@ -72,6 +72,11 @@ impl Injection<'_> {
                 container.merge(&Named::new(json!({"securityContext": {"runAsUser": 0, "runAsNonRoot": false}})));
             }
             let account = Account::of(&container)?;
+            // What a pod says of the container that it does not get must not stay behind as one of its own.
+            let unused = if values.pilot.cni.enabled { INIT } else { VALIDATION };
+            if self.pod.take_container(unused).is_some() {
+                self.annotations.warn(format!("`{unused}` has no effect with this mesh's `pilot.cni.enabled`"));
+            }
             account.warnings(self.pod).for_each(|warning| self.annotations.warn(warning));
             let capture = traffic.of_pod(&mut self.annotations)?.container(&proxy, account, &mesh.settings);
             init = Some(self.customize(Named::new(capture), true));
@@ -149,18 +154,21 @@ impl Injection<'_> {
         metrics::merge(self.pod, container, &mut self.annotations, port, mesh.settings.enable_prometheus_merge)
     }
 
-    /// Behind a native sidecar, the pod's init containers are in the mesh. Otherwise they run before any capture.
+    /// Behind a native sidecar, the pod's init containers are in the mesh. Otherwise they run before any capture,
+    /// unless that is the CNI plugin's.
     fn place(&mut self, proxy: Named, init: Option<Named>, placement: Placement) {
         let (spec, status) = (&mut self.pod.spec, &mut self.record.status);
-        if init.is_some() {
-            status.init_containers.push(INIT);
+        if let Some(init) = &init {
+            status.init_containers.push(init.name());
         }
         if placement == Placement::Init {
             status.init_containers.push(PROXY);
             spec.init_containers.splice(..0, init.into_iter().chain([proxy]));
         } else {
             status.containers.push(PROXY);
-            spec.init_containers.extend(init);
+            let is_check = init.as_ref().is_some_and(|init| init.name() == VALIDATION);
+            let position = if is_check { 0 } else { spec.init_containers.len() };
+            spec.init_containers.splice(position..position, init);
             spec.containers.insert(if placement == Placement::First { 0 } else { spec.containers.len() }, proxy);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lateen_api::Text;
 use serde::{Deserialize, Serialize};
 
-use crate::container::{INIT, PROXY, to_json};
+use crate::container::{INIT, PROXY, VALIDATION, to_json};
 use crate::pod::{Named, Pod, nullable};
 use crate::{Refusal, metrics, probes, stopping};
 
@@ -13,8 +13,8 @@ pub(crate) const STATUS: &str = "sidecar.istio.io/status";
 pub(crate) const OVERRIDES: &str = "proxy.istio.io/overrides";
 /// The image of a container that only changes some of the injected one's fields.
 pub(crate) const AUTO_IMAGE: &str = "auto";
-/// The only containers that these annotations can remove or bring back. The last three are Istio's.
-const INJECTED: [&str; 5] = [PROXY, INIT, "istio-validation", "enable-core-dump", "grpc-bootstrap-init"];
+/// The only containers that these annotations can remove or bring back. The last two are Istio's.
+const INJECTED: [&str; 5] = [PROXY, INIT, VALIDATION, "enable-core-dump", "grpc-bootstrap-init"];
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -95,7 +95,9 @@ pub(crate) fn undo(pod: &mut Pod) -> Result<Undone, Refusal> {
         }
         let mut written = overrides.containers.iter().chain(&overrides.init_containers);
         let list = if name == PROXY { &mut pod.spec.containers } else { &mut pod.spec.init_containers };
-        list.extend(written.find(|container| container.name() == name && [PROXY, INIT].contains(&name)).cloned());
+        list.extend(
+            written.find(|container| container.name() == name && [PROXY, INIT, VALIDATION].contains(&name)).cloned(),
+        );
     }
     let volumes = pod.spec.volumes.extract_if(.., |volume| was_injected && status.volumes.contains(volume.name()));
     Ok(Undone { volumes: volumes.collect(), was_injected })

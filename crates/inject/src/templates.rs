@@ -3,7 +3,7 @@
 use lateen_api::Text;
 use serde_json::{Map, Value};
 
-use crate::container::{INIT, PROXY, to_json};
+use crate::container::{INIT, PROXY, VALIDATION, to_json};
 use crate::pod::{Named, Pod};
 use crate::values::Webhook;
 use crate::{Refusal, decode, merge};
@@ -77,8 +77,9 @@ impl<'a> Choice<'a> {
     /// The rest goes first so that the template reads the same pod at a first injection as at a second.
     pub(crate) fn patch(&self, pod: &mut Pod) -> Result<Vec<Named>, Refusal> {
         let has_proxy = self.template.is_some_and(|template| template != Template::GrpcSimple);
-        let is_injected =
-            |container: &mut Value| has_proxy && (container["name"] == PROXY || container["name"] == INIT);
+        let is_injected = |container: &mut Value| {
+            has_proxy && [PROXY, INIT, VALIDATION].iter().any(|name| container["name"] == *name)
+        };
         let mut held_back = Vec::new();
         for (name, patch) in &self.patches {
             let mut patch = (*patch).clone();

@@ -19,6 +19,20 @@ pub(crate) struct Values {
     pub(crate) revision: Text,
     pub(crate) global: Global,
     pub(crate) sidecar_injector_webhook: Webhook,
+    pub(crate) pilot: Pilot,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pilot {
+    pub(crate) cni: Cni,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Cni {
+    /// The nodes' CNI plugin installs the capture rules.
+    pub(crate) enabled: bool,
 }
 
 #[derive(Debug, Deserialize)]

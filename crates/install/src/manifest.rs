@@ -21,7 +21,7 @@ pub struct Manifest {
 impl Manifest {
     /// Later files win over earlier ones, and assignments, each `PATH=VALUE`, over files.
     pub fn generate(files: &[File], assignments: &[String]) -> Result<Self> {
-        let Releases { installation, revision, namespace, has_base, control, gateways } =
+        let Releases { installation, revision, namespace, has_base, control, nodes, gateways } =
             translate(Operator::read(files, assignments)?)?;
         let (mut objects, mut warnings) = (Vec::new(), Vec::new());
         if has_base {
@@ -33,10 +33,12 @@ impl Manifest {
             control.sort_by_key(|object| object.of);
             objects.extend(control);
         }
-        for (namespace, values) in gateways {
-            let mut gateway = GATEWAY.render("gateway", &namespace, values)?;
-            gateway.sort_by_key(|object| object.of);
-            objects.extend(gateway);
+        let nodes = nodes.into_iter().map(|it| (it.chart, it.namespace, it.values));
+        let gateways = gateways.into_iter().map(|(namespace, values)| (&GATEWAY, namespace, values));
+        for (chart, namespace, values) in nodes.chain(gateways) {
+            let mut release = chart.render(chart.name, &namespace, values)?;
+            release.sort_by_key(|object| object.of);
+            objects.extend(release);
         }
         for (position, object) in objects.iter().enumerate() {
             let is_repeated = objects[..position].iter().any(|earlier| earlier.is(object));

@@ -12,7 +12,7 @@ pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Istio's charts set this label too, so it tells who wrote an object last.
 pub(crate) const PART_OF: &str = "app.kubernetes.io/part-of";
 pub(crate) const COMPONENT: &str = "lateen.mesh/component";
-/// The name of the IstioOperator that a gateway came from.
+/// The name of the IstioOperator that a gateway or a DaemonSet came from.
 pub(crate) const INSTALLATION: &str = "lateen.mesh/installation";
 pub(crate) const REVISION: &str = "istio.io/rev";
 pub(crate) const TAG: &str = "istio.io/tag";
@@ -48,6 +48,7 @@ types! {
     ConfigMap "" "v1",
     Service "" "v1",
     Deployment "apps" "v1",
+    DaemonSet "apps" "v1",
     HorizontalPodAutoscaler "autoscaling" "v2",
     PodDisruptionBudget "policy" "v1",
     ValidatingWebhookConfiguration "admissionregistration.k8s.io" "v1",
@@ -58,6 +59,10 @@ types! {
 
 impl Type {
     pub(crate) const WEBHOOKS: [Self; 2] = [Self::ValidatingWebhookConfiguration, Self::MutatingWebhookConfiguration];
+
+    pub(crate) fn has_pods(self) -> bool {
+        matches!(self, Self::Deployment | Self::DaemonSet)
+    }
 
     /// Those that an installation consists of. The control plane makes the others.
     pub(crate) fn installed() -> impl Iterator<Item = Self> {
@@ -70,6 +75,8 @@ pub(crate) enum Component {
     Base,
     Control,
     Gateway,
+    /// The agent or the proxy on every node.
+    Node,
     /// Made by `lateen tag`, and so no part of what an installation keeps in step.
     Tag,
 }
@@ -128,6 +135,7 @@ impl Object {
             "base" => Some(Component::Base),
             "control" => Some(Component::Control),
             "gateway" => Some(Component::Gateway),
+            "node" => Some(Component::Node),
             "tag" => Some(Component::Tag),
             _ => None,
         }

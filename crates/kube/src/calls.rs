@@ -22,7 +22,7 @@ impl Backoff {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     #[error("{message}")]
     Refused { code: u16, message: String },
     #[error("{0}")]
@@ -42,7 +42,7 @@ impl Failure {
 }
 
 /// The client's own limit is minutes, for the sake of watches.
-pub(crate) async fn promptly<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+pub async fn promptly<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
     match tokio::time::timeout(TIMEOUT, call).await {
         Ok(Ok(answer)) => Ok(answer),
         Ok(Err(kube::Error::Api(status))) => Err(Failure::Refused { code: status.code, message: status.message }),

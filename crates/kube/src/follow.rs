@@ -13,14 +13,14 @@ use tokio::sync::watch;
 use crate::calls::Backoff;
 
 /// By namespace and name. `None` until the first list is whole.
-pub(crate) type Followed<K> = watch::Receiver<Option<BTreeMap<(String, String), K>>>;
+pub type Followed<K> = watch::Receiver<Option<BTreeMap<(String, String), K>>>;
 
 pub(crate) fn named(name: &str) -> Config {
     Config::default().fields(&format!("metadata.name={name}"))
 }
 
 /// The watch ends when nobody looks any more.
-pub(crate) fn follow<K>(api: Api<K>, which: Config) -> Followed<K>
+pub fn follow<K>(api: Api<K>, which: Config) -> Followed<K>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {

@@ -30,7 +30,9 @@ use lateen_ca::TokenReviewer;
 use tokio::{sync::mpsc, task::JoinSet};
 use watch::News;
 
+pub use calls::{Failure, promptly};
 pub use duties::{Duties, Progress, Replica};
+pub use follow::{Followed, follow};
 pub use known::{Known, Setting};
 pub use object::Record;
 pub use pods::PodFacts;

@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::builder::FalseyValueParser;
+use lateen_handoff::capture::NOT_CAPTURED;
 use lateen_node::ResolvConf;
 use lateen_node::capture::{self, Dns, Interface, List, Mode, Namespace, Options, PortRange, Range, Selection};
 
@@ -106,6 +109,14 @@ pub(crate) struct Args {
     /// Print the rules, and change nothing
     #[arg(short = 'n', long, env, value_parser = FalseyValueParser::new())]
     dry_run: bool,
+    /// Change nothing, and exit with 126 unless the CNI plugin has installed the rules; run it as the proxy's user
+    #[arg(long, requires = "instance_ip")]
+    run_validation: bool,
+    /// The pod's address, for --run-validation
+    #[arg(long, env)]
+    instance_ip: Option<IpAddr>,
+    #[arg(long, requires = "run_validation", hide = true)]
+    skip_rule_apply: bool,
     /// Istio's switches for what always holds here, and for its logs.
     #[arg(long, aliases = ["force-apply", "native-nftables", "log_output_level", "log_as_json"], hide = true)]
     #[arg(num_args = 0..=1, require_equals = true)]
@@ -113,6 +124,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    if let Some(pod) = args.instance_ip.filter(|_| args.run_validation) {
+        return validate(pod, args.inbound_capture_port);
+    }
     let namespace = Namespace(args.network_namespace.clone());
     let (dry_run, remove) = (args.dry_run, args.cleanup_only);
     let options = options(args, &namespace)?;
@@ -123,6 +137,18 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         (false, false) => namespace.install(&options)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The rules send what the proxy's user addresses to its own pod to the inbound port, and seeing that needs no privilege.
+fn validate(pod: IpAddr, inbound_port: u16) -> Result<ExitCode> {
+    const IDLE_PORT: u16 = 15002;
+    let loopback = if pod.is_ipv4() { IpAddr::from(Ipv4Addr::LOCALHOST) } else { Ipv6Addr::LOCALHOST.into() };
+    let _listener = TcpListener::bind((loopback, inbound_port)).context("cannot listen on the inbound port")?;
+    if TcpStream::connect_timeout(&(pod, IDLE_PORT).into(), Duration::from_secs(5)).is_ok() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    eprintln!("error: this pod's traffic is not captured: it started while its node had no CNI plugin of lateen");
+    Ok(NOT_CAPTURED.into())
 }
 
 fn options(args: Args, namespace: &Namespace) -> Result<Options> {

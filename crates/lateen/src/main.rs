@@ -7,6 +7,7 @@ mod ca;
 mod capture;
 mod check_inject;
 mod cluster;
+mod cni;
 mod completion;
 mod control;
 mod inject;
@@ -45,6 +46,8 @@ enum Command {
     Capture(Box<capture::Args>),
     /// Say which injection webhooks are called for a pod, and why
     CheckInject(check_inject::Args),
+    /// Run on a node: install the CNI plugin, capture pods' traffic, and hand ambient pods to the node's proxy
+    Cni(cni::Args),
     /// Print a shell's script for completing commands
     Completion(completion::Args),
     /// Run the control plane
@@ -71,12 +74,16 @@ enum Command {
 }
 
 fn main() -> anyhow::Result<ExitCode> {
+    if lateen_cni::is_plugin() {
+        return Ok(lateen_cni::run_plugin());
+    }
     match arguments::parse::<Cli>().command {
         Command::Agent(args) => agent::run(args),
         Command::Analyze(args) => Ok(up::conclude(analyze::run(&args))),
         Command::Ca(args) => ca::run(&args),
         Command::Capture(args) => capture::run(*args),
         Command::CheckInject(args) => Ok(up::conclude(check_inject::run(&args))),
+        Command::Cni(args) => Ok(up::conclude(cni::run(args))),
         Command::Completion(args) => completion::run(&args),
         Command::Control(args) => control::run(&args),
         Command::Exec(options) => Ok(up::conclude(lateen_up::exec(&options))),

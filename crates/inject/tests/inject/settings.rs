@@ -114,3 +114,18 @@ fn bad_settings_are_named() {
     }
     assert!(Injector::new("{pilot: {cni: {}}, global: {hub: null, proxy: {tracer: none}}}", "").is_ok());
 }
+
+#[test]
+fn with_the_cni_plugin_no_container_has_privileges() {
+    const CNI: &str = "pilot: {cni: {enabled: true}}";
+    let early = || Case::new().with("{spec: {initContainers: [{name: early, image: app}]}}");
+    let (plain, injected) = (early().injected(), early().values(CNI).injected());
+    assert_eq!(injected.layout(), "istio-validation istio-proxy early | app");
+    assert_eq!(injected.arguments("istio-validation"), format!("{} --run-validation", plain.arguments("istio-init")));
+    let security = &injected.container("istio-validation")["securityContext"];
+    assert_eq!([&security["runAsUser"], &security["capabilities"]], [&json!(1337), &json!({"drop": ["ALL"]})]);
+    assert_eq!(plain.again().values(CNI).injected().pod, injected.pod);
+
+    let classic = early().values(CNI).annotated("sidecar.istio.io/nativeSidecar", "false");
+    assert_eq!(classic.injected().layout(), "istio-validation early | app istio-proxy");
+}

@@ -39,7 +39,9 @@ pub(crate) const CONTROL: Chart = chart!("control":
 );
 pub(crate) const GATEWAY: Chart =
     chart!("gateway": "_helpers.tpl", "deployment.yaml", "rbac.yaml", "scaling.yaml", "service.yaml");
-pub(crate) const CHARTS: [&Chart; 3] = [&BASE, &CONTROL, &GATEWAY];
+pub(crate) const CNI: Chart = chart!("cni": "_helpers.tpl", "daemonset.yaml", "rbac.yaml");
+pub(crate) const NODE: Chart = chart!("node": "_helpers.tpl", "daemonset.yaml");
+pub(crate) const CHARTS: [&Chart; 5] = [&BASE, &CNI, &CONTROL, &GATEWAY, &NODE];
 
 impl Chart {
     pub(crate) fn schema(&self) -> Result<Schema> {

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use lateen_api::Kind;
 use serde_json::{Value, json};
 
-use super::{BASE, CHARTS, CONTROL, Chart, GATEWAY};
+use super::{BASE, CHARTS, CNI, CONTROL, Chart, GATEWAY, NODE};
 use crate::object::{Object, Type};
 use crate::tree;
 
@@ -62,9 +62,12 @@ fn rendering_equals_helms() {
     for chart in CHARTS {
         assert!(!assert_same_as_helm(chart, json!({})).is_empty());
     }
-    for (chart, cases) in
-        [(&CONTROL, include_str!("cases/control.yaml")), (&GATEWAY, include_str!("cases/gateway.yaml"))]
-    {
+    for (chart, cases) in [
+        (&CONTROL, include_str!("cases/control.yaml")),
+        (&GATEWAY, include_str!("cases/gateway.yaml")),
+        (&CNI, include_str!("cases/cni.yaml")),
+        (&NODE, include_str!("cases/node.yaml")),
+    ] {
         tree::documents(cases).unwrap().into_iter().for_each(|values| drop(assert_same_as_helm(chart, values)));
     }
 }
@@ -118,6 +121,20 @@ fn the_charts_have_the_version_of_the_binary() {
             tree::documents(&std::fs::read_to_string(folder(chart).join("Chart.yaml")).unwrap()).unwrap().remove(0);
         assert_eq!([&about["version"], &about["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
     }
+}
+
+#[test]
+fn the_node_agent_may_change_pods_only_when_asked_to() {
+    let writes = |values| {
+        let objects = CNI.render("cni", "mesh", values).unwrap();
+        let roles = objects.iter().filter(|object| object.of == Type::ClusterRole);
+        let rules = roles.flat_map(|role| role.body.data["rules"].as_array().unwrap());
+        let writing = rules.filter(|rule| rule["verbs"] != json!(["get"]) && rule["verbs"] != json!(["list", "watch"]));
+        writing.map(|rule| json!([rule["verbs"], rule["resources"]])).collect::<Value>()
+    };
+    assert_eq!(writes(json!({})), json!([]));
+    assert_eq!(writes(json!({"profile": "ambient"})), json!([[["patch"], ["pods/status"]]]));
+    assert_eq!(writes(json!({"repair": {"repairPods": false, "deletePods": true}})), json!([[["delete"], ["pods"]]]));
 }
 
 #[test]

@@ -70,9 +70,9 @@ impl Installer {
         written.map(drop).map_err(failed("write", object))
     }
 
-    /// A Deployment stays until its pods are gone.
+    /// A workload stays until its pods are gone.
     pub(super) async fn delete(&self, object: &Object) -> Result<()> {
-        let options = if object.of == Type::Deployment { DeleteParams::foreground() } else { DeleteParams::default() };
+        let options = if object.of.has_pods() { DeleteParams::foreground() } else { DeleteParams::default() };
         self.api_of(object).delete_opt(object.name(), &options).await.map(drop).map_err(failed("delete", object))
     }
 }

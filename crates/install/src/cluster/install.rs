@@ -23,6 +23,12 @@ impl Installer {
         if manifest.has_control_plane() {
             self.install_control_plane(manifest, deadline).await?;
         }
+        // Before the gateways, whose pods may need the plugin.
+        let nodes: Vec<_> = manifest.of(Component::Node).collect();
+        self.roll_out(&nodes, deadline).await?;
+        for set in nodes.iter().filter(|object| object.of == Type::DaemonSet) {
+            (self.tell)(Event::Done(format!("Installed `{}` on every node", set.name())));
+        }
         let gateways: Vec<_> = manifest.of(Component::Gateway).collect();
         self.roll_out(&gateways, deadline).await?;
         for gateway in gateways.iter().filter(|object| object.of == Type::Deployment) {
@@ -34,7 +40,7 @@ impl Installer {
         }
         self.settle_default().await?;
         if manifest.has_control_plane() {
-            (self.tell)(Event::Note(next_step(&manifest.revision)));
+            (self.tell)(Event::Note(next_step(manifest)));
         }
         Ok(())
     }
@@ -71,7 +77,7 @@ impl Installer {
 fn is_obsolete(object: &Object, manifest: &Manifest) -> bool {
     let is_in_charge = match object.component() {
         Some(Component::Control) => manifest.has_control_plane(),
-        Some(Component::Gateway) => object.label(INSTALLATION) == Some(&manifest.installation),
+        Some(Component::Gateway | Component::Node) => object.label(INSTALLATION) == Some(&manifest.installation),
         _ => false,
     };
     is_in_charge
@@ -80,7 +86,11 @@ fn is_obsolete(object: &Object, manifest: &Manifest) -> bool {
         && !manifest.objects.iter().any(|wanted| wanted.is(object))
 }
 
-fn next_step(revision: &str) -> String {
+fn next_step(manifest: &Manifest) -> String {
+    if manifest.of(Component::Node).any(|object| object.name() == "ztunnel") {
+        return "To add a namespace, run `kubectl label namespace NAME istio.io/dataplane-mode=ambient`".into();
+    }
+    let revision = manifest.revision.as_str();
     let labels = match revision {
         DEFAULT => "istio-injection=enabled".into(),
         _ => format!("istio-injection- istio.io/rev={revision}"),

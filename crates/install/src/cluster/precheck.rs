@@ -101,6 +101,9 @@ fn check_owners(manifest: &Manifest, current: &[Object]) -> Result<()> {
     let is_gateway = manifest.of(Component::Gateway).any(|object| object.is(first));
     let advice = match (first.tag(), is_gateway) {
         (Some(_), _) => "install without the tag, and then move it with `lateen tag set --overwrite`",
+        _ if manifest.of(Component::Node).any(|object| object.is(first)) => {
+            "a node has room for one agent and one proxy, so remove those, or leave out `components.cni` and `components.ztunnel`"
+        }
         (None, true) => "give the gateway another name, or leave it out with `--set profile=minimal`",
         (None, false) if first.is_ours() => "use `helm upgrade`, or install beside it with `--revision NAME`",
         (None, false) => "to install beside it, add `--revision NAME`",

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::Api;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, PostParams, ResourceExt};
 use serde_json::json;
@@ -16,6 +17,7 @@ use crate::object::{Object, REVISION, Type};
 const POLL_PERIOD: Duration = Duration::from_millis(250);
 /// What is over sooner is not worth a line.
 const QUIET_PERIOD: Duration = Duration::from_secs(2);
+const UNSEEN: &str = "Kubernetes has not seen the change yet";
 
 #[derive(Clone, Copy)]
 pub(super) struct Deadline {
@@ -54,7 +56,7 @@ impl Installer {
     /// Why an object that has been applied does not work yet.
     pub(super) async fn obstacle(&self, object: &Object) -> Result<Option<String>> {
         let is_webhook = Type::WEBHOOKS.contains(&object.of);
-        if !is_webhook && !matches!(object.of, Type::Deployment | Type::CustomResourceDefinition) {
+        if !is_webhook && !object.of.has_pods() && object.of != Type::CustomResourceDefinition {
             return Ok(None);
         }
         let Some(current) = self.current(object).await? else { return Ok(Some("it has been deleted".into())) };
@@ -64,6 +66,7 @@ impl Installer {
             }
             Type::ValidatingWebhookConfiguration => Ok(self.try_webhook(&current).await),
             Type::Deployment => self.rollout_obstacle(&current.body.try_parse()?).await,
+            Type::DaemonSet => self.spread_obstacle(&current.body.try_parse()?).await,
             Type::CustomResourceDefinition => {
                 let mut conditions = current.body.data["status"]["conditions"].as_array().into_iter().flatten();
                 let is_served = conditions.any(|it| it["type"] == "Established" && it["status"] == "True");
@@ -91,7 +94,7 @@ impl Installer {
         let (spec, status) =
             (deployment.spec.clone().unwrap_or_default(), deployment.status.clone().unwrap_or_default());
         if status.observed_generation < deployment.metadata.generation {
-            return Ok(Some("Kubernetes has not seen the change yet".into()));
+            return Ok(Some(UNSEEN.into()));
         }
         let wanted = spec.replicas.unwrap_or(1);
         let [all, updated, available] =
@@ -101,14 +104,38 @@ impl Installer {
         }
         let refusal =
             status.conditions.into_iter().flatten().find(|it| it.type_ == "ReplicaFailure" && it.status == "True");
-        let mut reasons = Vec::from_iter(refusal.and_then(|condition| condition.message));
-        let labels = spec.selector.match_labels.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &deployment.namespace().unwrap_or_default());
+        match refusal.and_then(|condition| condition.message) {
+            Some(message) => Ok(Some(message)),
+            None => self.pods_obstacle(deployment.namespace(), spec.selector, updated.min(available), wanted).await,
+        }
+    }
+
+    /// An old pod that is draining does not count.
+    async fn spread_obstacle(&self, set: &DaemonSet) -> Result<Option<String>> {
+        let (spec, status) = (set.spec.clone().unwrap_or_default(), set.status.clone().unwrap_or_default());
+        if status.observed_generation < set.metadata.generation {
+            return Ok(Some(UNSEEN.into()));
+        }
+        let ready = status.updated_number_scheduled.min(status.number_available).unwrap_or_default();
+        if ready >= status.desired_number_scheduled {
+            return Ok(None);
+        }
+        self.pods_obstacle(set.namespace(), spec.selector, ready, status.desired_number_scheduled).await
+    }
+
+    async fn pods_obstacle(
+        &self,
+        namespace: Option<String>,
+        selector: LabelSelector,
+        ready: i32,
+        wanted: i32,
+    ) -> Result<Option<String>> {
+        let mut reasons = Vec::new();
+        let labels = selector.match_labels.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &namespace.unwrap_or_default());
         let filter = ListParams::default().labels(&labels.collect::<Vec<_>>().join(","));
         for_each(&pods, filter, |pod| reasons.extend(pod_obstacle(&pod))).await?;
-        Ok(Some(
-            reasons.into_iter().next().unwrap_or(format!("{} of {wanted} new pods are ready", updated.min(available))),
-        ))
+        Ok(Some(reasons.into_iter().next().unwrap_or(format!("{ready} of {wanted} new pods are ready"))))
     }
 }
 

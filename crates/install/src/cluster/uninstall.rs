@@ -12,7 +12,7 @@ use super::{Event, Installer, plural, some_of};
 use crate::object::{Component, DEFAULT, MANAGED_BY, MANAGER, Object, REVISION, Type};
 
 pub enum Scope {
-    /// Its control plane, its tags and the gateways that were installed with it.
+    /// Its control plane, its tags, and the gateways and DaemonSets that were installed with it.
     Revision(String),
     Everything,
 }
@@ -34,7 +34,9 @@ impl Installer {
         let is_doomed = |object: &&Object| match (&scope, object.component()) {
             (Scope::Everything, _) => !(is_shared && object.of == Type::CustomResourceDefinition),
             (Scope::Revision(_), Some(Component::Base)) => false,
-            (Scope::Revision(_), Some(Component::Gateway)) if object.helm_release().is_some() => false,
+            (Scope::Revision(_), Some(Component::Gateway | Component::Node)) if object.helm_release().is_some() => {
+                false
+            }
             (Scope::Revision(revision), _) => object.revision() == revision,
         };
         let objects: Vec<_> = installed.iter().filter(is_doomed).cloned().collect();
@@ -58,6 +60,9 @@ impl Installer {
                     )
                 }),
                 (Type::Deployment, _) => Some(format!("the gateway `{name}` will be removed")),
+                (Type::DaemonSet, _) => {
+                    Some(format!("`{name}` will be removed from every node, and pods that rely on it will fail"))
+                }
                 (Type::MutatingWebhookConfiguration, Some(tag)) => Some(format!("the tag `{tag}` will be removed")),
                 _ => None,
             });
@@ -78,7 +83,7 @@ impl Installer {
         }
         // A webhook without its control plane would refuse pods, and a running control plane would remake its own.
         self.delete_all(&of(|it| Type::WEBHOOKS.contains(&it)), deadline).await?;
-        self.delete_all(&of(|it| it == Type::Deployment), deadline).await?;
+        self.delete_all(&of(Type::has_pods), deadline).await?;
         let made = self.made_at_run_time(&scope, is_shared).await?;
         self.delete_all(&made, deadline).await?;
         self.delete_all(&self.helm_records(&objects).await?, deadline).await?;
@@ -131,7 +136,7 @@ impl Installer {
 
 fn lingering(object: &Object) -> String {
     match (object.of, object.body.metadata.finalizers.as_deref()) {
-        (Type::Deployment, _) => "its pods are stopping".into(),
+        (of, _) if of.has_pods() => "its pods are stopping".into(),
         (_, Some(finalizers @ [_, ..])) => format!("it is held by {}", some_of(finalizers)),
         _ => "Kubernetes is removing it".into(),
     }

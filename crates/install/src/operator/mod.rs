@@ -1,6 +1,7 @@
 //! What to install, in the words of Istio's IstioOperator: a profile, under files, under `--set`.
 
 mod assignment;
+mod nodes;
 mod part;
 mod translate;
 
@@ -11,13 +12,14 @@ pub(crate) use translate::{Releases, translate};
 use crate::object::DEFAULT;
 use crate::tree;
 
-const TEXTS: [&str; 4] = [
+const TEXTS: [&str; 5] = [
     include_str!("../../profiles/default.yaml"),
+    include_str!("../../profiles/ambient.yaml"),
     include_str!("../../profiles/demo.yaml"),
     include_str!("../../profiles/empty.yaml"),
     include_str!("../../profiles/minimal.yaml"),
 ];
-pub const PROFILES: [&str; TEXTS.len()] = [DEFAULT, "demo", "empty", "minimal"];
+pub const PROFILES: [&str; TEXTS.len()] = [DEFAULT, "ambient", "demo", "empty", "minimal"];
 
 /// Any other key at the top is a Helm value.
 const SPEC_FIELDS: [&str; 8] = ["components", "hub", "meshConfig", "namespace", "profile", "revision", "tag", "values"];

@@ -41,11 +41,11 @@ impl Part {
         items.into_iter().enumerate().map(item).collect()
     }
 
-    pub(super) fn is_enabled(&mut self, faults: &mut Vec<String>) -> bool {
+    pub(super) fn is_enabled(&mut self, default: bool, faults: &mut Vec<String>) -> bool {
         let switch = self.part("enabled");
         switch.tree.as_bool().unwrap_or_else(|| {
             switch.refuse("`true` or `false`", faults);
-            true
+            default
         })
     }
 

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::nodes::{NodeRelease, Nodes};
 use super::part::{Moves, Part};
 use crate::chart::{CONTROL, GATEWAY};
 use crate::object::{DEFAULT, INSTALLATION};
@@ -83,6 +84,7 @@ pub(crate) struct Releases {
     pub(crate) namespace: String,
     pub(crate) has_base: bool,
     pub(crate) control: Option<Value>,
+    pub(crate) nodes: Vec<NodeRelease>,
     /// The namespace and the values of each.
     pub(crate) gateways: Vec<(String, Value)>,
 }
@@ -95,12 +97,14 @@ pub(crate) fn translate(Operator { name, spec }: Operator) -> Result<Releases> {
     let namespace = values.name("global.istioNamespace", &mut faults);
     let namespace = spec.name("namespace", &mut faults).or(namespace).unwrap_or("istio-system".into());
 
+    let nodes = Nodes::take(&mut components, &mut values);
     let mut pilot = components.part("pilot");
-    let has_control = pilot.is_enabled(&mut faults);
-    let control = control_values(&mut spec, values, pilot, &mut faults)?;
+    let has_control = pilot.is_enabled(true, &mut faults);
+    let mut control = control_values(&mut spec, values, pilot, &mut faults)?;
     let revision = control["revision"].as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT).to_owned();
 
     let mut shared = json!({"revision": revision, "labels": {INSTALLATION: installation}});
+    let nodes = nodes.translate(&mut control, &namespace, &shared["labels"], &mut faults)?;
     if control["global"]["defaultPodDisruptionBudget"]["enabled"] == false {
         shared["podDisruptionBudget"] = Value::Null;
     }
@@ -113,17 +117,24 @@ pub(crate) fn translate(Operator { name, spec }: Operator) -> Result<Releases> {
     }
 
     let mut base = components.part("base");
-    let has_base = base.is_enabled(&mut faults);
+    let has_base = base.is_enabled(true, &mut faults);
     base.finish(&[], &mut faults);
-    for name in ["cni", "istiodRemote", "ztunnel"] {
-        components.discard(&format!("{name}.enabled"), false);
-    }
-    components.finish(&[&[("ingressGateways", ""), ("egressGateways", ""), ("pilot", "")]], &mut faults);
+    components.discard("istiodRemote.enabled", false);
+    components
+        .finish(&[&[("ingressGateways", ""), ("egressGateways", ""), ("pilot", ""), ("ztunnel", "")]], &mut faults);
     gateway_values.finish(&[], &mut faults);
     if !faults.is_empty() {
         bail!("these settings cannot be used:\n  {}", faults.join("\n  "));
     }
-    Ok(Releases { installation, revision, namespace, has_base, control: has_control.then_some(control), gateways })
+    Ok(Releases {
+        installation,
+        revision,
+        namespace,
+        has_base,
+        control: has_control.then_some(control),
+        nodes,
+        gateways,
+    })
 }
 
 fn control_values(spec: &mut Part, mut values: Part, mut pilot: Part, faults: &mut Vec<String>) -> Result<Value> {
@@ -163,7 +174,7 @@ fn gateways_of(
 
     let mut gateways = Vec::new();
     for mut entry in entries.items(faults) {
-        let (is_enabled, namespace) = (entry.is_enabled(faults), entry.name("namespace", faults));
+        let (is_enabled, namespace) = (entry.is_enabled(true, faults), entry.name("namespace", faults));
         let name = entry.name("name", faults).unwrap_or(format!("istio-{direction}gateway"));
         let mut values = json!({"name": name, "serviceAccount": {"name": format!("{name}-service-account")}});
         tree::merge(&mut values, defaults.clone());

@@ -7,14 +7,18 @@ use ipnet::IpNet;
 use super::{Interface, Mode, Options, Range, Selection};
 
 const TABLE: &str = "inet lateen";
-const TCP: &str = "meta l4proto tcp";
-const OPENING: &str = "tcp flags & (syn | ack) == syn";
+pub(super) const TCP: &str = "meta l4proto tcp";
+pub(super) const OPENING: &str = "tcp flags & (syn | ack) == syn";
 const ON_LOOPBACK: &str = "oifname \"lo\"";
 const DNS_PORT: u16 = 53;
 
 /// Removes the rules, whether or not they are there.
 pub fn removal() -> String {
-    format!("add table {TABLE}\ndelete table {TABLE}\n")
+    removal_of(TABLE)
+}
+
+pub(super) fn removal_of(table: &str) -> String {
+    format!("add table {table}\ndelete table {table}\n")
 }
 
 /// Replaces the rules. nft applies it whole or not at all.
@@ -29,21 +33,25 @@ pub fn ruleset(options: &Options) -> String {
     if options.mode == Mode::Tproxy {
         chains.extend(tproxy(options));
     }
+    replacement(TABLE, &chains)
+}
+
+pub(super) fn replacement(table: &str, chains: &[Chain]) -> String {
     let body: String = chains.iter().map(Chain::render).collect();
-    format!("{}table {TABLE} {{\n{body}}}\n", removal())
+    format!("{}table {table} {{\n{body}}}\n", removal_of(table))
 }
 
 /// The kernel asks the NAT rules only about a connection that it does not track yet. One that reuses the ports of
 /// a closed, uncaptured one would inherit its verdict. So each decision is made twice: once to redirect, and once
 /// to hold back an opening packet that was missed, until the old entry expires and a retransmission is captured.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+pub(super) enum Stage {
     Redirect,
     Guard,
 }
 
 impl Stage {
-    fn capture(self, port: u16) -> String {
+    pub(super) fn capture(self, port: u16) -> String {
         match self {
             Self::Redirect => format!("redirect to :{port}"),
             Self::Guard => "drop".into(),
@@ -174,17 +182,17 @@ fn towards(ranges: impl Iterator<Item = Range>) -> Vec<String> {
 }
 
 /// One by one, since older kernels have no wildcards in a set.
-fn interfaces(key: &str, names: &[Interface]) -> Vec<String> {
+pub(super) fn interfaces(key: &str, names: &[Interface]) -> Vec<String> {
     names.iter().map(|name| format!("{key} \"{}\"", name.to_string().replace('+', "*"))).collect()
 }
 
 /// Nothing for an empty list, which nft cannot spell.
-fn among(key: &str, values: &[impl Display]) -> Option<String> {
+pub(super) fn among(key: &str, values: &[impl Display]) -> Option<String> {
     let values: Vec<_> = values.iter().map(ToString::to_string).collect();
     (!values.is_empty()).then(|| format!("{key} {{ {} }}", values.join(", ")))
 }
 
-struct Chain {
+pub(super) struct Chain {
     name: &'static str,
     lines: Vec<String>,
 }
@@ -192,6 +200,10 @@ struct Chain {
 impl Chain {
     fn new(name: &'static str) -> Self {
         Self { name, lines: Vec::new() }
+    }
+
+    pub(super) fn on(name: &'static str, hook: &str) -> Self {
+        Self { name, lines: vec![format!("type {hook}; policy accept;")] }
     }
 
     fn arriving(options: &Options, name: &'static str, hook: &str) -> Self {
@@ -203,18 +215,18 @@ impl Chain {
     }
 
     fn hooked(options: &Options, name: &'static str, hook: &str, interface_key: &str) -> Self {
-        let mut chain = Self { name, lines: vec![format!("type {hook}; policy accept;")] };
+        let mut chain = Self::on(name, hook);
         chain.each((!options.ipv6).then_some("meta nfproto ipv6"), "return");
         chain.each(interfaces(interface_key, &options.excluded_interfaces), "return");
         chain
     }
 
-    fn add(&mut self, rule: impl Into<String>) {
+    pub(super) fn add(&mut self, rule: impl Into<String>) {
         self.lines.push(rule.into());
     }
 
     /// A rule for each condition.
-    fn each(&mut self, conditions: impl IntoIterator<Item = impl Display>, rest: &str) {
+    pub(super) fn each(&mut self, conditions: impl IntoIterator<Item = impl Display>, rest: &str) {
         self.lines.extend(conditions.into_iter().map(|condition| format!("{condition} {rest}").trim().to_owned()));
     }
 

@@ -1,10 +1,14 @@
 //! Applying the rules, and the addresses and routes that go with them, through `nft` and `ip`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use super::ambient::{self, Ambient, RETURN_ROUTE, RETURN_RULE};
+use super::rules::removal_of;
 use super::{Mode, Options, removal, ruleset};
 
 /// The address from which a sidecar reaches its application. Unlike 127.0.0.6, it is not local by itself.
@@ -35,12 +39,7 @@ impl Namespace {
             self.ip(&format!("-6 address replace {PASSTHROUGH_V6} dev lo"))?;
         }
         if options.mode == Mode::Tproxy {
-            for family in if options.ipv6 { &["-4", "-6"][..] } else { &["-4"] } {
-                self.ip(&format!("{family} route replace {}", tproxy_route(options)))?;
-                if !self.lists(&format!("{family} rule list {}", tproxy_rule(options)))? {
-                    self.ip(&format!("{family} rule add {}", tproxy_rule(options)))?;
-                }
-            }
+            self.add_route(&tproxy_rule(options), &tproxy_route(options), options.ipv6)?;
         }
         self.run("nft", "-f -", &ruleset(options)).map(drop)
     }
@@ -48,15 +47,48 @@ impl Namespace {
     /// Removes what [`Self::install`] added with this mark and routing table, if anything.
     pub fn remove(&self, options: &Options) -> Result<(), Error> {
         self.run("nft", "-f -", &removal())?;
-        for family in ["-4", "-6"] {
-            // A kernel without the family cannot list its rules, and has none.
-            if self.lists(&format!("{family} rule list {}", tproxy_rule(options))).unwrap_or(false) {
-                self.ip(&format!("{family} rule delete {}", tproxy_rule(options)))?;
-                self.ip(&format!("{family} route delete {}", tproxy_route(options)))?;
-            }
-        }
+        self.remove_route(&tproxy_rule(options), &tproxy_route(options))?;
         if self.lists(&format!("-6 address show dev lo to {PASSTHROUGH_V6}"))? {
             self.ip(&format!("-6 address delete {PASSTHROUGH_V6} dev lo"))?;
+        }
+        Ok(())
+    }
+
+    /// Sends a pod's traffic to the sockets that the node's proxy has in it, in place of any earlier such rules.
+    pub fn enrol(&self, ambient: &Ambient) -> Result<(), Error> {
+        self.add_route(RETURN_RULE, RETURN_ROUTE, self.uses_ipv6(true)?)?;
+        self.run("nft", "-f -", &ambient.ruleset()).map(drop)
+    }
+
+    /// Removes what [`Self::enrol`] added, if anything.
+    pub fn release(&self) -> Result<(), Error> {
+        self.run("nft", "-f -", &removal_of(ambient::POD_TABLE))?;
+        self.remove_route(RETURN_RULE, RETURN_ROUTE)
+    }
+
+    /// In a node's namespace: lets its kubelet's probes past the proxy of exactly these pods.
+    pub fn admit_probes(&self, pods: &BTreeSet<IpAddr>) -> Result<(), Error> {
+        let rules = if pods.is_empty() { removal_of(ambient::NODE_TABLE) } else { ambient::node_ruleset(pods) };
+        self.run("nft", "-f -", &rules).map(drop)
+    }
+
+    fn add_route(&self, rule: &str, route: &str, ipv6: bool) -> Result<(), Error> {
+        for family in if ipv6 { &["-4", "-6"][..] } else { &["-4"] } {
+            self.ip(&format!("{family} route replace {route}"))?;
+            if !self.lists(&format!("{family} rule list {rule}"))? {
+                self.ip(&format!("{family} rule add {rule}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_route(&self, rule: &str, route: &str) -> Result<(), Error> {
+        for family in ["-4", "-6"] {
+            // A kernel without the family cannot list its rules, and has none.
+            if self.lists(&format!("{family} rule list {rule}")).unwrap_or(false) {
+                self.ip(&format!("{family} rule delete {rule}"))?;
+                self.ip(&format!("{family} route delete {route}"))?;
+            }
         }
         Ok(())
     }

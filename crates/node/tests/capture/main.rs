@@ -9,7 +9,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::str::FromStr;
 use std::time::Duration;
 
-use lateen_node::capture::{Dns, List, Mode, Namespace, Options, Selection};
+use lateen_node::capture::{Ambient, Dns, List, Mode, Namespace, Options, Selection};
 
 use isolation::shell;
 use pod::{as_user, converse, install, query, reach, reach_from, reach_marked, transparent_socket, with_pod};
@@ -156,5 +156,48 @@ fn installing_and_removing_are_idempotent() {
             assert_eq!(state(), before);
         }
         assert_eq!(reach("10.0.0.2:80"), "peer");
+    });
+}
+
+fn ambient() -> Ambient {
+    Ambient { inbound: true, dns: true, virtual_interfaces: Vec::new() }
+}
+
+#[test]
+fn an_ambient_pod_is_captured_until_it_is_released() {
+    with_pod(|peer| {
+        let (pod, routing) = (Namespace::default(), || shell("ip rule; ip -6 rule; nft list ruleset"));
+        let before = routing();
+        (0..2).for_each(|_| pod.enrol(&ambient()).unwrap());
+        for (own, other) in [("10.0.0.1", "10.0.0.2:80"), ("[fd00::1]", "[fd00::2]:80")] {
+            assert_eq!(peer.run(|| [80, 15008].map(|port| reach(&format!("{own}:{port}")))), ["in", "hbone"]);
+            assert_eq!([reach(other), reach(&format!("{own}:80")), reach_marked(1337, other)], ["out", "app", "peer"]);
+        }
+        assert_eq!([query("10.0.0.2:53"), reach("10.0.0.2:53")], ["dns", "dns"]);
+
+        let as_client = transparent_socket("10.0.0.2:0".parse().unwrap());
+        socket2::SockRef::from(&as_client).set_mark(1337).unwrap();
+        rustix::net::bind(&as_client, &"10.0.0.2:4001".parse::<SocketAddr>().unwrap()).unwrap();
+        assert_eq!(converse(as_client, "10.0.0.1:80"), "app");
+
+        pod.enrol(&Ambient { inbound: false, dns: false, ..ambient() }).unwrap();
+        assert_eq!([peer.run(|| reach("10.0.0.1:81")), query("10.0.0.3:53")], ["app", "peer"]);
+        (0..2).for_each(|_| pod.release().unwrap());
+        assert_eq!((reach("10.0.0.3:81").as_str(), routing()), ("peer", before));
+    });
+}
+
+#[test]
+fn a_nodes_probes_pass_the_proxy_of_an_ambient_pod() {
+    with_pod(|node| {
+        shell("ip route add default via 10.0.0.2; ip route add default via fd00::2");
+        Namespace::default().enrol(&ambient()).unwrap();
+        node.run(|| {
+            let pods = ["10.0.0.1", "fd00::1"].map(|address| address.parse().unwrap());
+            Namespace::default().admit_probes(&pods.into()).unwrap();
+            assert_eq!([reach("10.0.0.1:80"), reach("[fd00::1]:80")], ["app", "app"]);
+            Namespace::default().admit_probes(&[pods[1]].into()).unwrap();
+            assert_eq!([reach("10.0.0.1:81"), reach("[fd00::1]:81")], ["in", "app"]);
+        });
     });
 }

@@ -50,3 +50,7 @@ pilot:
 ---
 pilot: {hub: own, tag: debug, resources: {limits: {memory: 1Gi}}, pdb: {unhealthyPodEvictionPolicy: AlwaysAllow}}
 resources: {requests: {cpu: null}}
+---
+profile: ambient
+pilot: {cni: {enabled: true}, trustedZtunnelNamespace: kube-system}
+meshConfig: {defaultConfig: {proxyMetadata: {A: b}}}
