@@ -5,7 +5,7 @@ revision: ""
 # More names for this revision. `default` also takes the namespaces with `istio-injection=enabled`.
 revisionTags: []
 
-# `ambient` has sidecars and gateways speak HBONE, which ambient pods need.
+# `ambient` has sidecars and gateways speak HBONE, which ambient pods need, and lets the control plane deploy waypoints.
 profile: ""
 
 # Istio's MeshConfig.

@@ -38,6 +38,15 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [gatewayclasses/status, gateways/status, grpcroutes/status, httproutes/status]
     verbs: [patch]
+  {{- if eq .Values.profile "ambient" }}
+  # What runs a waypoint.
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [get, create, patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, create, patch]
+  {{- end }}
   # Who a proxy is, and whether it may have a Secret.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

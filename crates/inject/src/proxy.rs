@@ -68,7 +68,9 @@ pub(crate) struct Proxy<'a> {
     pub(crate) program: Program,
     pub(crate) placement: Placement,
     pub(crate) mode: InterceptionMode,
+    /// Or a waypoint: the proxy is the pod's whole purpose.
     pub(crate) is_gateway: bool,
+    is_waypoint: bool,
     /// The ConfigMap with additions to Envoy's bootstrap.
     pub(crate) bootstrap: Option<Text>,
     image: String,
@@ -84,10 +86,11 @@ impl<'a> Proxy<'a> {
         config: Config,
         values: &'a Values,
     ) -> Result<Self, Refusal> {
-        let (defaults, is_gateway) = (&values.global.proxy, template == Template::Gateway);
+        let is_waypoint = template == Template::Waypoint;
+        let (defaults, is_gateway) = (&values.global.proxy, is_waypoint || template == Template::Gateway);
         let program = match (template, data_plane(pod, surroundings)?.unwrap_or(defaults.data_plane)) {
             (Template::GrpcAgent, _) => Program::Proxyless,
-            (_, DataPlane::Native) => Program::Native,
+            (Template::Waypoint, _) | (_, DataPlane::Native) => Program::Native,
             (_, DataPlane::Envoy) => Program::Envoy,
         };
         // A pod needs one regular container.
@@ -117,7 +120,7 @@ impl<'a> Proxy<'a> {
         let of_mesh = || if is_gateway { Resources::default() } else { defaults.resources.clone() };
         let (image, resources) =
             (image(program, annotations, values)?, resources(annotations)?.unwrap_or_else(of_mesh));
-        Ok(Self { values, config, program, placement, mode, is_gateway, bootstrap, image, resources })
+        Ok(Self { values, config, program, placement, mode, is_gateway, is_waypoint, bootstrap, image, resources })
     }
 
     /// Zero turns off all that goes through the agent's port.
@@ -173,6 +176,7 @@ impl<'a> Proxy<'a> {
     fn arguments(&self, annotations: &mut Annotations) -> Result<Vec<String>, Refusal> {
         let defaults = &self.values.global.proxy;
         let (command, role, workers) = match (self.program, self.is_gateway) {
+            _ if self.is_waypoint => ("proxy", "--role=waypoint", "--workers"),
             (Program::Native, false) => ("proxy", "--role=sidecar", "--workers"),
             (Program::Native, true) => ("proxy", "--role=gateway", "--workers"),
             (_, false) => ("agent", "sidecar", "--concurrency"),

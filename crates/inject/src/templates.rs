@@ -14,17 +14,19 @@ pub(crate) const ANNOTATION: &str = "inject.istio.io/templates";
 pub(crate) enum Template {
     Sidecar,
     Gateway,
+    Waypoint,
     /// An agent without a proxy, for an application that speaks xDS itself.
     GrpcAgent,
     /// Only a bootstrap, for such an application without certificates.
     GrpcSimple,
 }
 
-const BUILT_IN: [(&str, Template); 4] = [
+const BUILT_IN: [(&str, Template); 5] = [
     ("sidecar", Template::Sidecar),
     ("gateway", Template::Gateway),
     ("grpc-agent", Template::GrpcAgent),
     ("grpc-simple", Template::GrpcSimple),
+    ("waypoint", Template::Waypoint),
 ];
 
 pub(crate) struct Choice<'a> {

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use lateen_api::{
-    Kind, Meta, Object, Resource, ResourceId, Text, istio::ProxyConfig, kube::Namespace, mesh::MeshConfig,
+    Kind, Meta, Object, Resource, ResourceId, Text, gateway_api::Gateway, istio::ProxyConfig, kube::Namespace,
+    mesh::MeshConfig,
 };
 
 use crate::{
@@ -17,16 +18,23 @@ use crate::{
 pub struct Known {
     pub namespaces: BTreeMap<Text, Arc<Object<Namespace>>>,
     pub proxy_configs: BTreeMap<ResourceId, Arc<Object<ProxyConfig>>>,
+    /// With their UIDs.
+    pub(crate) gateways: BTreeMap<ResourceId, (Arc<Object<Gateway>>, String)>,
     mesh: Arc<Object<MeshConfig>>,
 }
 
 impl Known {
     /// Says whether the update concerns it.
-    pub(crate) fn take(&mut self, Update { id, resource, .. }: &Update) -> bool {
+    pub(crate) fn take(&mut self, Update { id, resource, record, .. }: &Update) -> bool {
         match (id.kind, resource.clone()) {
             (_, Some(Resource::Namespace(object))) => drop(self.namespaces.insert(id.name.clone(), object)),
             (_, Some(Resource::ProxyConfig(object))) => drop(self.proxy_configs.insert(id.clone(), object)),
             (_, Some(Resource::MeshConfig(object))) => self.mesh = object,
+            (_, Some(Resource::KubeGateway(object))) => {
+                let uid = record.as_ref().map(|record| record.uid.clone()).unwrap_or_default();
+                self.gateways.insert(id.clone(), (object, uid));
+            }
+            (Kind::KubeGateway, _) => drop(self.gateways.remove(id)),
             (Kind::Namespace, _) => drop(self.namespaces.remove(&id.name)),
             (Kind::ProxyConfig, _) => drop(self.proxy_configs.remove(id)),
             (Kind::MeshConfig, _) => self.mesh = Arc::default(),

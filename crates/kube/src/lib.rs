@@ -16,6 +16,7 @@ mod snapshot;
 mod tokens;
 mod visit;
 mod watch;
+mod waypoints;
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -39,6 +40,7 @@ pub use pods::PodFacts;
 pub use revision::Revision;
 pub use snapshot::{Snapshot, Unreachable};
 pub use visit::CONTROL_PLANES;
+pub use waypoints::Waypoint;
 
 /// A resource's new content, or its removal.
 pub struct Update {

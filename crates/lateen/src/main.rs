@@ -20,6 +20,7 @@ mod source;
 mod terminal;
 mod up;
 mod validate;
+mod waypoint;
 mod why;
 
 use std::process::ExitCode;
@@ -69,6 +70,9 @@ enum Command {
     /// Check that each resource in some manifests is valid by itself
     #[command(alias = "v")]
     Validate(validate::Args),
+    /// Manage the waypoints of ambient mode
+    #[command(subcommand)]
+    Waypoint(waypoint::Command),
     #[command(flatten)]
     Why(why::Command),
 }
@@ -94,6 +98,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Command::UpPart(part) => Ok(up::conclude(part.run())),
         Command::Proxy(args) => proxy::run(args),
         Command::Validate(args) => validate::run(&args),
+        Command::Waypoint(command) => Ok(up::conclude(waypoint::run(command).map(|()| ExitCode::SUCCESS))),
         Command::Why(command) => Ok(why::run(command)),
     }
 }

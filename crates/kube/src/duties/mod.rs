@@ -1,9 +1,10 @@
 //! What a control plane writes to its cluster. Every replica serves, and Leases pick the ones that write.
 //!
 //! The revisions in a namespace share one Lease, for what they share: the root's ConfigMaps, and the status of
-//! resources that name no revision. Each has another for its webhooks and the resources that name it.
+//! resources that name no revision. Each has another for its webhooks, its waypoints and the resources that name it.
 
 mod bundles;
+mod deployer;
 mod election;
 mod rewrites;
 mod roots;
@@ -63,6 +64,7 @@ impl Cluster {
             leads
         });
         let replicas = Replicas::new(leases, replica.clone());
+        tasks.spawn(deployer::run(self.client(), revision.clone(), known.clone(), leads_revision.clone()));
         tasks.spawn(roots::run(self.client(), ca.clone(), known, leads_all.clone()));
         for kind in bundles::KINDS {
             tasks.spawn(bundles::run(self.client(), kind, revision.clone(), ca.clone(), leads_revision.clone()));

@@ -14,11 +14,13 @@ from harness import expect, passed
 from injected import load_images
 from install import Lateen, namespace
 from kubelab import KUBE_LAB, PATIENCE, apply, attempt, get, kubectl, output, until
+from planes import CRDS
 from shop import Json, resource
 
 SECURITY = "security.istio.io/v1"
 AGENT, PROXY = "istio-cni-node", "ztunnel"
 NETWORK_FILE = "/etc/cni/net.d/10-kube-lab.conflist"
+GATEWAY_API = [file for kind in ("gateways", "httproutes") for file in CRDS.glob(f"gateway.*_{kind}.yaml")]
 HTTP, ECHO, HBONE = 8080, 7000, 15008
 SERVE = f"hostname >/tmp/index.html; httpd -p {HTTP} -h /tmp; exec nc -ll -p {ECHO} -e cat"
 SETTINGS = ["profile=ambient", "tag=test", "autoscaleEnabled=false", "global.proxy.resources.requests.cpu=10m"]
@@ -50,9 +52,12 @@ class Pod:
     def inside(self) -> list[str]:
         return ["kubectl", "exec", "-i", self.name, "-n", self.space, "-c", "app", "--"]
 
+    def call(self, target: str) -> str:
+        ended = attempt(*self.inside(), "timeout", "5", "wget", "-qO-", f"http://{target}", stdin="")
+        return (ended.stdout + ended.stderr).strip()
+
     def reaches(self, other: "Pod", directly: bool = False) -> bool:
-        target = f"{other.address()}:{HTTP}" if directly else other.host
-        return attempt(*self.inside(), "timeout", "5", "wget", "-qO-", f"http://{target}/", stdin="").stdout.strip() == other.name
+        return self.call(f"{other.address()}:{HTTP}" if directly else other.host) == other.name
 
     def is_held(self, reason: str) -> bool:
         events = get("events", "-n", self.space, "--field-selector", f"involvedObject.name={self.name}")["items"]
@@ -117,6 +122,18 @@ def pods_of(name: str, node: int) -> list[Json]:
     return [pod for pod in pods if pod["metadata"]["name"].startswith(name)]
 
 
+def replace(name: str) -> None:
+    """`kubectl rollout status` would also wait for the old pods' connections."""
+
+    def serving() -> dict[str, bool]:
+        pods = [pod for node in (1, 2) for pod in pods_of(name, node) if "deletionTimestamp" not in pod["metadata"]]
+        return {pod["metadata"]["name"]: pod["status"].get("containerStatuses", [{}])[0].get("ready") for pod in pods}
+
+    old = serving()
+    kubectl("rollout", "restart", f"daemonset/{name}", "-n", "istio-system")
+    until(f"new pods of {name}", lambda: [is_ready and pod not in old for pod, is_ready in serving().items()] == [True, True])
+
+
 @contextmanager
 def stopped_on_node1(name: str) -> Iterator[None]:
     """The DaemonSet stays as it is, so that the other node's pod is not replaced."""
@@ -171,6 +188,35 @@ def policies(web: Pod, api: Pod, stranger: Pod, legacy: Pod) -> None:
     passed("a policy tells callers apart by their identities")
 
 
+def waypoint(lateen: Lateen, web: Pod, api: Pod, legacy: Pod) -> None:
+    lateen("waypoint", "apply", "-n", "shop", "--wait", "--enroll-namespace")
+    lateen.refuses("waypoint", "apply", "-n", "shop", "--name=other", "--enroll-namespace", saying="--overwrite")
+    service = {"group": "", "kind": "Service", "name": "api"}
+    route = {"parentRefs": [service], "rules": [{"backendRefs": [{"name": "late", "port": 80}]}]}
+    denial = {"targetRefs": [service], "action": "DENY", "rules": [{"to": [{"operation": {"paths": ["/admin"]}}]}]}
+    apply(
+        resource("gateway.networking.k8s.io/v1", "HTTPRoute", "api", route),
+        resource(SECURITY, "AuthorizationPolicy", "api", denial),
+    )
+    until("the waypoint's route", lambda: web.call(api.host) == legacy.call(api.host) == "late")
+    until("the waypoint's policy", lambda: all("403" in pod.call(f"{api.host}/admin") for pod in (web, legacy)))
+    passed("a waypoint is deployed, and its route and policy hold for ambient and sidecar callers")
+
+    taken = get("service", "web", "-n", "shop")["metadata"]["resourceVersion"]
+    lateen("waypoint", "apply", "-n", "shop", "--name=web")
+    until("the refusal", lambda: "a Service of that name exists" in kubectl("logs", "-n", "istio-system", "deployment/istiod"))
+    expect(get("service", "web", "-n", "shop")["metadata"]["resourceVersion"] == taken, "another's Service has changed")
+    lateen.refuses("waypoint", "status", "-n", "shop", "--waypoint-timeout=1s", saying="not every waypoint is ready")
+    kubectl("label", "namespace", "shop", "istio.io/use-waypoint-")
+    kubectl("delete", "httproute,authorizationpolicy", "api", "-n", "shop")
+    lateen("waypoint", "delete", "-n", "shop", "--all")
+    until(
+        "the waypoint's removal", lambda: "waypoint" not in kubectl("get", "deployments,services,serviceaccounts", "-n", "shop")
+    )
+    connected(web, api)
+    passed("a waypoint takes over nobody's Service, and its objects go with it")
+
+
 def upgrading(web: Pod, api: Pod) -> None:
     command = [*web.inside(), "timeout", str(2 * PATIENCE), "nc", api.host, str(ECHO)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as stream:
@@ -182,8 +228,7 @@ def upgrading(web: Pod, api: Pod) -> None:
 
         echoes("at first")
         for name in (PROXY, AGENT):
-            kubectl("rollout", "restart", f"daemonset/{name}", "-n", "istio-system")
-            rolled_out(name)
+            replace(name)
             connected(web, api)
             echoes(f"after an upgrade of {name}")
     until("the old proxies' end", lambda: len(pods_of(PROXY, 1)) == len(pods_of(PROXY, 2)) == 1)
@@ -249,6 +294,8 @@ def test(binary: Path, scratch: Path) -> None:
     namespace("shop", {})
     namespace("legacy", {"istio-injection": "enabled", "pod-security.kubernetes.io/enforce": "baseline"})
     web, api, stranger = Pod("shop", "web", 1), Pod("shop", "api", 2), Pod("default", "stranger", 1)
+    for file in GATEWAY_API:
+        kubectl("apply", "--server-side", "-f", file)
     load_images(binary, scratch, ["lateen"])
     try:
         install(lateen)
@@ -256,6 +303,8 @@ def test(binary: Path, scratch: Path) -> None:
         ready(web, api, stranger, legacy)
         joining(web, api)
         policies(web, api, stranger, legacy)
+        if GATEWAY_API:
+            waypoint(lateen, web, api, legacy)
         upgrading(web, api)
         without_proxy(web, api)
         without_agent(web, api, stranger, primary)
