@@ -110,13 +110,18 @@ impl Installer {
         }
     }
 
-    /// An old pod that is draining does not count.
+    /// A DaemonSet's status tells of each node's oldest pod, which may drain for hours. So the new ones are counted too.
     async fn spread_obstacle(&self, set: &DaemonSet) -> Result<Option<String>> {
         let (spec, status) = (set.spec.clone().unwrap_or_default(), set.status.clone().unwrap_or_default());
         if status.observed_generation < set.metadata.generation {
             return Ok(Some(UNSEEN.into()));
         }
-        let ready = status.updated_number_scheduled.min(status.number_available).unwrap_or_default();
+        let generation = set.annotations().get("deprecated.daemonset.template.generation").cloned().unwrap_or_default();
+        let newest = ListParams::default().labels(&format!("pod-template-generation={generation}"));
+        let (pods, mut serving) =
+            (Api::<Pod>::namespaced(self.client.clone(), &set.namespace().unwrap_or_default()), 0);
+        for_each(&pods, newest, |pod| serving += i32::from(serves(&pod, set))).await?;
+        let ready = status.updated_number_scheduled.min(status.number_available).unwrap_or_default().max(serving);
         if ready >= status.desired_number_scheduled {
             return Ok(None);
         }
@@ -137,6 +142,13 @@ impl Installer {
         for_each(&pods, filter, |pod| reasons.extend(pod_obstacle(&pod))).await?;
         Ok(Some(reasons.into_iter().next().unwrap_or(format!("{ready} of {wanted} new pods are ready"))))
     }
+}
+
+fn serves(pod: &Pod, set: &DaemonSet) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    pod.metadata.deletion_timestamp.is_none()
+        && pod.owner_references().iter().any(|owner| set.metadata.uid.as_ref() == Some(&owner.uid))
+        && conditions.any(|it| it.type_ == "Ready" && it.status == "True")
 }
 
 fn pod_obstacle(pod: &Pod) -> Option<String> {
