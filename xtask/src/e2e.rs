@@ -9,6 +9,8 @@ use crate::test::{MESHCHECK, against_release, build_release};
 const NAMES: [&str; 7] = ["identity", "bookinfo", "cluster", "native", "telemetry", "up", "console"];
 /// These start a cluster of their own.
 const ON_KUBE_LAB: [&str; 7] = ["admission", "injection", "replicas", "injected", "install", "commands", "sidecar"];
+/// Its script has a longer name, since one of meshcheck's modules has this one.
+const AMBIENT: &str = "ambient";
 const DEMO: &str = "demo";
 
 pub(crate) fn demo() -> Result<()> {
@@ -18,7 +20,7 @@ pub(crate) fn demo() -> Result<()> {
 }
 
 pub(crate) fn one(name: &str) -> Result<()> {
-    let names = [&NAMES[..], &ON_KUBE_LAB].concat();
+    let names = [&NAMES[..], &ON_KUBE_LAB, &[AMBIENT]].concat();
     ensure!(names.contains(&name), "there is no end-to-end test `{name}`; the names are {}", names.join(", "));
     setup::run()?;
     build_release()?;
@@ -32,8 +34,9 @@ pub(crate) fn all() -> Result<()> {
 
 fn run(name: &str) -> Result<()> {
     let proxies = if name == "identity" { &["envoy", "native"][..] } else { &["native"] };
+    let script = if name == AMBIENT { "ambient_mode" } else { name };
     proxies.iter().try_for_each(|proxy| {
-        let mut test = against_release(&format!("tests/e2e/{name}.py"));
+        let mut test = against_release(&format!("tests/e2e/{script}.py"));
         test.env("PYTHONPATH", root().join(MESHCHECK)).env("E2E_PROXY", proxy).run()
     })
 }
