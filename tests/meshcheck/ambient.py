@@ -1,6 +1,7 @@
 """Ambient mode: the sidecars' pods are served by a node proxy in each zone, and the namespace `shop` by a waypoint."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import network
@@ -22,7 +23,7 @@ CONTROL_FLAGS = ["--trusted-node-accounts", ",".join(f"istio-system/{host.accoun
 
 def adopt() -> None:
     """Makes the world an ambient one. Call it before anything is built."""
-    hosts = [Host(**vars(host) | {"role": "ambient"}) if host.role == "sidecar" else host for host in HOSTS.values()]
+    hosts = [replace(host, role="ambient") if host.role == "sidecar" else host for host in HOSTS.values()]
     waypoint = ("10.96.0.80", WAYPOINT.labels, [world.port("mesh", 15008)])
     world.replace([*hosts, WAYPOINT, *NODE_PROXIES], SERVICES | {"shop/waypoint": waypoint})
 
