@@ -8,7 +8,8 @@ use crate::test::{MESHCHECK, against_release, build_release};
 
 const NAMES: [&str; 7] = ["identity", "bookinfo", "cluster", "native", "telemetry", "up", "console"];
 /// These start a cluster of their own.
-const ON_KUBE_LAB: [&str; 7] = ["admission", "injection", "replicas", "injected", "install", "commands", "sidecar"];
+const ON_KUBE_LAB: [&str; 8] =
+    ["admission", "injection", "replicas", "injected", "install", "commands", "sidecar", AMBIENT];
 /// Its script has a longer name, since one of meshcheck's modules has this one.
 const AMBIENT: &str = "ambient";
 const DEMO: &str = "demo";
@@ -20,7 +21,7 @@ pub(crate) fn demo() -> Result<()> {
 }
 
 pub(crate) fn one(name: &str) -> Result<()> {
-    let names = [&NAMES[..], &ON_KUBE_LAB, &[AMBIENT]].concat();
+    let names = [&NAMES[..], &ON_KUBE_LAB].concat();
     ensure!(names.contains(&name), "there is no end-to-end test `{name}`; the names are {}", names.join(", "));
     setup::run()?;
     build_release()?;
