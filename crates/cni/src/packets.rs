@@ -1,7 +1,7 @@
 //! Unix sockets that keep messages apart, each of which may carry a descriptor.
 
 use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
+use std::io::{self, ErrorKind, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags};
+use rustix::net::{self, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use socket2::{Domain, SockAddr, Socket, Type};
 
@@ -61,25 +61,12 @@ impl Link {
     }
 
     pub(crate) fn receive(&self) -> io::Result<(Vec<u8>, Option<OwnedFd>)> {
-        let (mut packet, mut space) = (vec![0; MAX_PACKET], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let flags = RecvFlags::CMSG_CLOEXEC;
-        let received =
-            match retry_on_intr(|| net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut packet)], &mut control, flags)) {
-                Err(Errno::AGAIN) => return Err(ErrorKind::TimedOut.into()),
-                outcome => outcome?,
-            };
-        if received.bytes == 0 {
-            return Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection has closed"));
-        }
-        if received.flags.contains(ReturnFlags::TRUNC) {
-            return Err(io::Error::new(ErrorKind::InvalidData, "a message is too long"));
-        }
-        packet.truncate(received.bytes);
-        let descriptor = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-            _ => None,
-        });
+        let mut packet = vec![0; MAX_PACKET];
+        let (length, descriptor) = match lateen_node::receive_packet(&self.0, &mut packet) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(ErrorKind::TimedOut.into()),
+            outcome => outcome?,
+        };
+        packet.truncate(length);
         Ok((packet, descriptor))
     }
 

@@ -2,7 +2,9 @@
 
 pub mod agent;
 pub mod capture;
+mod packet;
 mod resolv_conf;
 
 pub use lateen_handoff::parse_switch;
+pub use packet::receive_packet;
 pub use resolv_conf::ResolvConf;
