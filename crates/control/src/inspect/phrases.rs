@@ -4,8 +4,9 @@ use lateen_compile::{MutualTls, describe::OTHER_PORTS};
 use lateen_console::report::{Reference, Rule};
 use lateen_model::{
     Abort, Action, Balancer, Discovery, Forward, Fraction, Headers, Origin, PathMatch, RequestMatch, Route, TcpForward,
-    TextMatch, Upstream, UpstreamId, UpstreamTls, ValueMatch,
+    Upstream, UpstreamId, UpstreamTls, ValueMatch,
     access::{Access, AccessRule},
+    words::short_host,
 };
 
 pub fn reference(origin: &Origin) -> Reference {
@@ -38,22 +39,14 @@ fn percent(share: Fraction) -> String {
     format!("{}%", share.as_percent())
 }
 
-fn text(test: &TextMatch) -> String {
-    match test {
-        TextMatch::Exact(text) => format!("is {text}"),
-        TextMatch::Prefix(text) => format!("starts with {text}"),
-        TextMatch::Regex(text) => format!("matches {text}"),
-    }
-}
-
 fn condition(subject: &str, test: &ValueMatch, negated: bool) -> String {
-    let test = if let ValueMatch::Text(test) = test { text(test) } else { "is present".into() };
+    let test = if let ValueMatch::Text(test) = test { test.to_string() } else { "is present".into() };
     if negated { format!("not ({subject} {test})") } else { format!("{subject} {test}") }
 }
 
 fn conditions(matches: &RequestMatch) -> Vec<String> {
     let path = (matches.path != PathMatch::default()).then(|| match &matches.path {
-        PathMatch::Text(test) => format!("path {}", text(test)),
+        PathMatch::Text(test) => format!("path {test}"),
         PathMatch::Segments(path) => format!("path is under {path}/"),
     });
     let headers = matches.headers.iter().map(|it| condition(it.name.trim_start_matches(':'), &it.value, it.negated));
@@ -63,20 +56,8 @@ fn conditions(matches: &RequestMatch) -> Vec<String> {
     path.into_iter().chain(headers).chain(query).chain(claims).collect()
 }
 
-fn short(host: &str) -> String {
-    match host.split_once(".svc.") {
-        Some((name, rest)) => format!("{name}{}", rest.find(':').map_or("", |at| &rest[at..])),
-        None => host.into(),
-    }
-}
-
 fn destination(id: &UpstreamId) -> String {
-    match id {
-        UpstreamId::Outbound { host, port, subset } if subset.is_empty() => format!("{}:{port}", short(host.as_str())),
-        UpstreamId::Outbound { host, port, subset } => format!("{}:{port}, subset {subset}", short(host.as_str())),
-        UpstreamId::Unresolved => "a destination that does not exist".into(),
-        other => other.to_string(),
-    }
+    if matches!(id, UpstreamId::Outbound { .. } | UpstreamId::Unresolved) { id.in_words() } else { id.to_string() }
 }
 
 fn legs(draft: &mut Draft, legs: &[(&UpstreamId, u32)]) {
@@ -90,8 +71,8 @@ fn legs(draft: &mut Draft, legs: &[(&UpstreamId, u32)]) {
 
 pub(super) fn route(host: &str, route: &Route) -> Rule {
     let when = match &conditions(&route.matches)[..] {
-        [] => format!("{}, any request", short(host)),
-        conditions => format!("{}, if {}", short(host), conditions.join(" and ")),
+        [] => format!("{}, any request", short_host(host)),
+        conditions => format!("{}, if {}", short_host(host), conditions.join(" and ")),
     };
     let mut draft = Draft::new(when, route.origin.as_ref());
     if let Some(delay) = route.fault.as_ref().and_then(|fault| fault.delay) {
